@@ -1,0 +1,42 @@
+"""What the engine works on, once the caller's arguments have been checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scmrec._types import Floats, Ints
+from scmrec.matchers import Matcher
+from scmrec.partition import Partitioner
+
+
+@dataclass(frozen=True)
+class Side:
+    """The query's or the reference's usable cells. The arrays may be the user's own: never write to them."""
+
+    #: Finite float32 coordinates, or the distance matrix if `metric` is "precomputed".
+    values: Floats
+    #: Positive float64 masses that sum to 1.
+    weights: Floats
+    #: A metric's name, or a function from two blocks of rows to the distances between them.
+    metric: str | Callable[[Floats, Floats], Floats] = "euclidean"
+    #: In fused mode, float32 coordinates that are comparable across the sides.
+    shared: Floats | None = None
+    #: Label codes, common to both sides, -1 where unknown. On the query these are the anchors.
+    labels: Ints | None = None
+    #: Codes of the batches that the side is made of.
+    batches: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The black boxes and the options of one run. None leaves the choice to the step that needs it."""
+
+    partitioner: Partitioner
+    matcher: Matcher
+    n_clusters: int | None = None
+    leaf_size: int = 256
+    balance: float | None = None
+    alpha: float | None = None
+    epsilon: float | None = None
