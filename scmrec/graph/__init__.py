@@ -1,0 +1,5 @@
+"""One neighbour search, one kernel, one diffusion operator."""
+
+from scmrec.graph._neighbors import neighbors
+
+__all__ = ["neighbors"]
