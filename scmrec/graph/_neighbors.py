@@ -68,7 +68,7 @@ def _search_parts(
 
     def search(part: int) -> None:
         rows = askers[part]
-        worth = np.tile(1 / np.arange(1, votes.shape[1] + 1), len(rows))
+        worth = np.tile(np.arange(1, votes.shape[1] + 1) ** -2.0, len(rows))
         support = np.bincount(votes[rows].ravel(), worth, len(centres))
         support[part] = np.inf
         ranked = np.lexsort((np.linalg.norm(centres - centres[part], axis=1), -support))
