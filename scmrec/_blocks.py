@@ -12,12 +12,14 @@ from itertools import chain, islice
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scmrec._checks import require_range
-from scmrec._types import Floats, Ints
+from scmrec._types import Ints
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A block of this many float32 values stays in a core's cache.
@@ -92,7 +94,7 @@ def parallel_map(
     return iter(tqdm(results, desc=progress, total=total, delay=_PATIENCE, leave=False))
 
 
-def map_rows(function: Callable[[slice], Floats], n_rows: int, row_width: int) -> Floats:
+def map_rows(function: Callable[[slice], NDArray[_Scalar]], n_rows: int, row_width: int) -> NDArray[_Scalar]:
     """Stack `function(rows)` over all blocks of rows, in parallel and without a second copy."""
     first, *others = row_blocks(n_rows, row_width, 4 * BLOCK_VALUES) or [slice(0, 0)]
     head = function(first)

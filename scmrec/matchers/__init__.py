@@ -1,0 +1,21 @@
+"""The second black box: solving one small transport problem."""
+
+from scmrec.matchers._plans import gradient, gromov_cost, objective, round_plan
+from scmrec.matchers._problem import Matcher, Problem
+from scmrec.matchers._sinkhorn import sinkhorn
+from scmrec.matchers._solve import solve
+
+#: What `matcher=` takes by name.
+MATCHERS: dict[str, Matcher] = {"sinkhorn": sinkhorn}
+
+__all__ = [
+    "MATCHERS",
+    "Matcher",
+    "Problem",
+    "gradient",
+    "gromov_cost",
+    "objective",
+    "round_plan",
+    "sinkhorn",
+    "solve",
+]

@@ -1,0 +1,27 @@
+"""The first black box: cutting cells into parts."""
+
+from scmrec.partition._builtin import Cover, hierarchical, kmeans, voronoi
+from scmrec.partition._parts import Partitioner, Parts, fit_parts, nearest, part_means, remoteness, slices
+
+#: What `partitioner=` takes by name.
+PARTITIONERS: dict[str, Partitioner] = {
+    "voronoi": voronoi,
+    "kmeans": kmeans,
+    "hierarchical": hierarchical,
+    "cover": Cover(),
+}
+
+__all__ = [
+    "PARTITIONERS",
+    "Cover",
+    "Partitioner",
+    "Parts",
+    "fit_parts",
+    "hierarchical",
+    "kmeans",
+    "nearest",
+    "part_means",
+    "remoteness",
+    "slices",
+    "voronoi",
+]
