@@ -9,11 +9,18 @@ from scmrec.matchers._problem import Problem
 
 # The kernel's exponent stops here, which keeps float32 clear of underflow and of slow subnormals.
 _FLOOR = np.float32(-30)
+_TINY, _HUGE = np.float32(1e-13), np.float32(1e13)
+# Plain scaling crawls when mass must cross between clusters; overshooting takes several times fewer sweeps.
+_OVERSHOOT = np.float32(0.8)
 # Scaling converges quickly while epsilon is at least this share of the cost's spread. A smaller
 # epsilon is reached from there in stages, each starting from the potentials of the last.
-_EASY_EPSILON = 0.04
+_EASY_EPSILON = 0.06
 _EASY_WARM_EPSILON = 0.005
 _STAGE_FACTOR = 4.0
+# Potentials that move by more epsilons than this have run into the floor, as an outlier's do. The
+# stage is then taken again from a wider one.
+_SAFE_MOVE = 26
+_RETREATS = 4
 # Below this share of the spread the blur is gone, and scaling only converges worse.
 _FINEST_EPSILON = 1e-3
 # Sweeps stop when the columns miss by this much in L1, and steps when the plans move by this much.
@@ -72,11 +79,16 @@ def _transport(problem: Problem, cost: Floats, warm: Floats | None = None) -> tu
         while stages[0] < (_EASY_EPSILON if warm is None else _EASY_WARM_EPSILON) * spread:
             stages.insert(0, stages[0] * _STAGE_FACTOR)
     plans = np.empty_like(cost)
-    for stage in stages:
+    retreats = _RETREATS if warm is None and problem.balance == 1 else 0
+    while stages:
+        stage, before = stages.pop(0), potentials.copy()
         epsilon = np.float32(max(stage, 1e-30))
         _fill_exponents(cost, np.where(b > 0, potentials, -np.inf), 1 / epsilon, plans)
         np.exp(plans, out=plans)
         _scale(plans, a, b, potentials, epsilon, np.float32(problem.balance), sweeps)
+        if retreats and np.ptp(np.where(b > 0, potentials - before, 0), axis=1).max() > _SAFE_MOVE * epsilon:
+            stages[:0] = [stage * _STAGE_FACTOR, stage]
+            retreats -= 1
     return plans, potentials
 
 
@@ -126,24 +138,28 @@ def _scale(
 ) -> None:
     """Turn each kernel `K` into the plan `u_i K_ij b_j v_j`, and add `epsilon log v` to the potentials."""
     n_problems, n, m = plans.shape
-    v, scaled, received = np.empty(m, np.float32), np.empty(m, np.float32), np.empty(m, np.float32)
+    u, v = np.empty(n, np.float32), np.empty(m, np.float32)
+    scaled, received = np.empty(m, np.float32), np.empty(m, np.float32)
     for p in range(n_problems):
         for j in range(m):
             v[j], scaled[j] = 1, b[p, j]
         last = sweeps == 0
         for sweep in range(sweeps + 1):
+            overshoot = _OVERSHOOT if balance == 1 and 2 <= sweep < sweeps - 2 and not last else np.float32(0)
             received[:] = 0
             for i in range(n):
                 row, total = plans[p, i], np.float32(0)
                 for j in range(m):
                     total += row[j] * scaled[j]
-                u = a[p, i] / total
+                exact = np.float32(1) / total
+                u[i] = _step(u[i], exact, overshoot) if overshoot else exact
+                mass = a[p, i] * u[i]
                 if last:
                     for j in range(m):
-                        row[j] *= u * scaled[j]
+                        row[j] *= mass * scaled[j]
                 else:
                     for j in range(m):
-                        received[j] += u * row[j]
+                        received[j] += mass * row[j]
             if last:
                 break
             if balance < 1:
@@ -153,9 +169,16 @@ def _scale(
             error = np.float32(0)
             for j in range(m):
                 error += abs(scaled[j] * received[j] - b[p, j])
-                v[j] = 1 / min(max(received[j], np.float32(1e-13)), np.float32(1e13))
+                v[j] = min(max(_step(v[j], np.float32(1) / received[j], overshoot), _TINY), _HUGE)
                 scaled[j] = b[p, j] * v[j]
             last = error < _MARGINAL_TOLERANCE or sweep == sweeps - 1
         if sweeps:
             for j in range(m):
                 potentials[p, j] += epsilon * np.log(v[j])
+
+
+@kernel
+def _step(old: np.float32, new: np.float32, overshoot: np.float32) -> np.float32:
+    """Over-relaxation: go past the new scaling by a share of the way there, if that way is short."""
+    change = min(max(new / old, np.float32(0.8)), np.float32(1.25))
+    return new * (np.float32(1) + overshoot * (change - np.float32(1)))

@@ -1,0 +1,142 @@
+"""The paper's Algorithm 1, once both sides lie in one space."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scmrec._blocks import BLOCK_VALUES, parallel_map, sample_rows
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Points
+from scmrec.partition import nearest
+from scmrec.recursion._inputs import Settings, Side
+from scmrec.recursion._leaves import Piece, assemble, match_leaves
+from scmrec.recursion._placement import Placement
+from scmrec.recursion._split import cut, group, merge, split
+from scmrec.recursion._task import Cells, Child, Rules, Task
+
+# Pairs of cells that a descent may look at without anyone noticing. Small inputs spend them on
+# exactness: a wider choice for free cells, and more rounds of polish for balanced ones.
+_CHEAP_PAIRS = 2**24
+_MOST_ROUNDS = 4
+_QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
+
+
+def descend(
+    placement: Placement, query: Side, reference: Side, settings: Settings, rng: np.random.Generator
+) -> csr_array:
+    """The coupling of the placed cells at squared distance."""
+    rules = _rules(placement, settings, rng)
+    free = rules.balance < 1 and placement.prior is not None
+    masses = reference.weights * placement.prior if free else reference.weights  # type: ignore[operator]
+    x = _pin_anchors(placement.x, placement.y, query.labels, reference.labels)
+    root = Task(
+        Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels),
+        Cells(np.arange(len(masses), dtype=np.int32), placement.y, masses, reference.labels),
+    )
+    coupling = assemble(_solve(rules, ([root], rng)), query.weights, len(masses))
+    if rules.balance == 1 and not rules.is_leaf(*coupling.shape):
+        for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
+            # Cells trade partners with those that go to the same place, then with those that start there.
+            places = x if turn % 2 else _destinations(coupling, query.weights, placement.y)
+            children = list(_regroup(places, coupling, np.arange(len(x)), rules, rng))
+            coupling = assemble(_solve_children(root, children, rules, rng), query.weights, len(masses))
+    return coupling
+
+
+def _solve(rules: Rules, job: tuple[list[Task], np.random.Generator]) -> list[Piece]:
+    """Match a stack of leaves, or split one larger task and recurse."""
+    tasks, rng = job
+    if rules.is_leaf(len(tasks[0].query), len(tasks[0].reference)):
+        return match_leaves(tasks, rules)
+    return _solve_children(tasks[0], split(tasks[0], rules, rng), rules, rng)
+
+
+def _solve_children(task: Task, children: list[Child], rules: Rules, rng: np.random.Generator) -> list[Piece]:
+    stacks = _stack(children, rules)
+    jobs = zip(([child.of(task) for child in stack] for stack in stacks), rng.spawn(len(stacks)), strict=True)
+    results = parallel_map(
+        partial(_solve, rules), jobs, remote=rules.cost is None, progress="Matching", total=len(stacks)
+    )
+    return list(chain.from_iterable(results))
+
+
+def _stack(children: list[Child], rules: Rules) -> list[list[Child]]:
+    """Large tasks alone and first; then leaves of like size together, as many as stay in the cache."""
+    stacks: list[list[Child]] = []
+    n = m = BLOCK_VALUES
+    for child in sorted(children, key=lambda child: -child.area):
+        rows, columns = len(child.rows), len(child.columns)
+        n, m = max(n, rows), max(m, columns)
+        is_leaf = rules.is_leaf(rows, columns)
+        if is_leaf and stacks and (len(stacks[-1]) + 1) * n * m <= BLOCK_VALUES and n * m <= 2 * child.area:
+            stacks[-1].append(child)
+        else:
+            stacks.append([child])
+            n, m = (rows, columns) if is_leaf else (BLOCK_VALUES, BLOCK_VALUES)
+    return stacks
+
+
+def _regroup(
+    places: Floats, coupling: csr_array, rows: Ints, rules: Rules, rng: np.random.Generator
+) -> Iterator[Child]:
+    """New parts of the query, each with the reference mass that it holds now.
+
+    Matching these anew keeps both marginals, and mends what the borders of the last parts cut.
+    """
+    if len(rows) <= rules.leaf_size:
+        held = coupling[rows]
+        yield Child(rows, *merge(held.indices, held.data))
+        return
+    n_parts = min(-(-3 * len(rows) // (2 * rules.leaf_size)), 64)
+    parts = cut(places[rows], n_parts, rules, rng)
+    for part in group(parts.labels, len(parts)):
+        yield from _regroup(places, coupling, rows[part], rules, rng)
+
+
+def _destinations(coupling: csr_array, weights: Floats, y: Floats) -> Floats:
+    places: Floats = coupling.astype(np.float32) @ y
+    places /= weights[:, None]
+    return places
+
+
+def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -> Rules:
+    balance = placement.balance if settings.balance is None else settings.balance
+    bandwidth = placement.bandwidth
+    if settings.epsilon is not None or (bandwidth is None and balance < 1):
+        x = placement.x[sample_rows(len(placement.x), _QUERY_SAMPLE, rng)]
+        y = placement.y[sample_rows(len(placement.y), _REFERENCE_SAMPLE, rng)]
+        squared = np.square(Points(np.concatenate([x, y])).distances(np.arange(len(x)), slice(len(x), None)))
+        bandwidth = _spacing(squared) if settings.epsilon is None else settings.epsilon * squared.mean()
+    return Rules(
+        partitioner=settings.partitioner,
+        matcher=settings.matcher,
+        n_clusters=settings.n_clusters,
+        leaf_size=settings.leaf_size,
+        balance=balance,
+        bandwidth=float(bandwidth) if bandwidth else None,
+        reach=int(np.clip(_CHEAP_PAIRS // len(placement.x), settings.leaf_size, 8 * settings.leaf_size)),
+        support=placement.support,
+        cost=placement.cost,
+    )
+
+
+def _spacing(squared: Floats) -> float:
+    """How much further, in squared distance, a cell's fifth neighbour typically is than its first."""
+    rank = min(4, squared.shape[1] // 16)
+    closest = np.partition(squared, rank, axis=1)[:, : rank + 1]
+    return float(np.median(np.ptp(closest, axis=1)))
+
+
+def _pin_anchors(x: Floats, y: Floats, anchors: Ints | None, labels: Ints | None) -> Floats:
+    """Move each anchor onto the nearest reference cell of its label, so that its leaf has that label."""
+    if anchors is None or labels is None:
+        return x
+    x = x.copy()
+    for label in np.intersect1d(anchors[anchors >= 0], labels):
+        rows, candidates = anchors == label, y[labels == label]
+        candidates = candidates[:: -(-len(candidates) // _REFERENCE_SAMPLE)]
+        x[rows] = candidates[nearest(x[rows], candidates)]
+    return x
