@@ -25,12 +25,10 @@ def exact_neighbors(points: Floats, queries: Floats, k: int) -> tuple[Ints, Floa
     def search(rows: Ints, table: Floats) -> Floats:
         near = (queries[rows] - origin) / scale
         found = _least(np.c_[near, np.ones(len(near))].astype(table.dtype) @ table.T, k, fold)
-        gaps = (points[found] - queries[rows, None]) / scale
-        squared = np.einsum("qkd,qkd->qk", gaps, gaps)
-        order = np.argsort(squared, axis=1, kind="stable")
-        indices[rows] = np.take_along_axis(found, order, axis=1)
-        distances[rows] = scale * np.sqrt(np.take_along_axis(squared, order, axis=1))
-        return np.asarray(squared.max(axis=1) - _RESOLUTION * np.einsum("qd,qd->q", near, near))
+        indices[rows], distances[rows] = nearest_first(points, queries[rows], found, scale)
+        return np.asarray(
+            (distances[rows, -1] / scale) ** 2 - _RESOLUTION * np.einsum("qd,qd->q", near, near)
+        )
 
     def search_block(block: slice) -> None:
         rows = np.arange(block.start, block.stop)
@@ -40,6 +38,15 @@ def exact_neighbors(points: Floats, queries: Floats, k: int) -> tuple[Ints, Floa
     width = max(len(points), k * points.shape[1])
     list(parallel_map(search_block, row_blocks(len(queries), width, 4 * BLOCK_VALUES)))
     return indices, distances
+
+
+def nearest_first(points: Floats, queries: Floats, found: Ints, scale: float) -> tuple[Ints, Floats]:
+    """Sort what each query `found` by its true distance. Dividing by `scale` keeps the squares in range."""
+    gaps = points[found] - queries[:, None]
+    gaps /= scale
+    squared = np.einsum("qkd,qkd->qk", gaps, gaps)
+    order = np.argsort(squared, axis=1, kind="stable")
+    return np.take_along_axis(found, order, 1), scale * np.sqrt(np.take_along_axis(squared, order, 1))
 
 
 def _score_table(points: Floats, fold: int) -> Floats:

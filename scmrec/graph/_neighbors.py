@@ -1,18 +1,22 @@
 """The one neighbour search: exact for few points, and among nearby parts for many."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
-from scmrec._blocks import parallel_map, sample_rows
+from scmrec._blocks import parallel_map, row_blocks, sample_rows
 from scmrec._types import Floats, Ints
-from scmrec.graph._exact import exact_neighbors
+from scmrec.graph._exact import exact_neighbors, nearest_first
 
-# Each query is compared with this many points. Up to twice as many, comparing with all is as fast.
-_CANDIDATES = 8192
-# Points in a part: few enough to share their surroundings, and enough to keep BLAS busy.
+# Up to this many points, comparing with all of them is as fast as any shortcut.
+_EXACT_POINTS = 16384
+# Points in a part: enough to keep BLAS busy.
 _PART_SIZE = 256
-# Each query votes for this many parts to search.
-_VOTES = 16
+# Parts that each query searches, which finds about 99% of the neighbours in clustered data.
+_PROBES = 24
+# Queries that one thread takes through all their parts.
+_QUERIES_AT_ONCE = 16384
 _LLOYD_STEPS = 3
 _SAMPLE_PER_CENTRE = 32
 
@@ -25,16 +29,16 @@ def neighbors(
     Without `queries`, find each point's nearest other points. Returns int32 indices and float32
     distances, nearest first. The search is exact up to 16,384 points; the distances always are.
     """
+    points = np.asarray(points, np.result_type(points, np.float32))
     wanted = min(k + (queries is None), len(points))
     asking = points if queries is None else queries
-    budget = max(_CANDIDATES, 8 * wanted)
     if wanted == 0 or len(asking) == 0:
         indices, distances = (np.empty((len(asking), wanted), kind) for kind in (np.int32, np.float32))
         return indices, distances
-    if len(points) <= 2 * budget or len(asking) <= _PART_SIZE:
+    if len(points) <= _EXACT_POINTS or len(asking) <= _PART_SIZE or wanted > 2 * _PART_SIZE:
         found = exact_neighbors(points, asking, wanted)
     else:
-        found = _search_parts(points, asking, wanted, budget, rng)
+        found = _search_parts(points, asking, wanted, rng)
     return _without_self(*found) if queries is None else found
 
 
@@ -54,37 +58,67 @@ def spread_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> 
     return centres
 
 
-def _search_parts(
-    points: Floats, queries: Floats, k: int, budget: int, rng: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """Split the points into parts; the queries of one part search the parts that they vote for."""
+def _search_parts(points: Floats, queries: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Split the points into parts, and search the few parts whose centres are nearest to each query."""
     centres = spread_centres(points, min(len(points) // _PART_SIZE, 2 * int(len(points) ** 0.5)), rng)
-    votes = exact_neighbors(centres, queries, min(_VOTES, len(centres)))[0]
-    homes = votes[:, 0] if queries is points else exact_neighbors(centres, points, 1)[0][:, 0]
-    members, askers = _members(homes, len(centres)), _members(votes[:, 0], len(centres))
-    sizes = np.bincount(homes, minlength=len(centres))
+    probes = exact_neighbors(centres, queries, min(_PROBES, len(centres)))[0]
+    homes = probes[:, 0] if queries is points else exact_neighbors(centres, points, 1)[0][:, 0]
+    # The cut matters only where a part could not be split, as with identical points.
+    members = {part: rows[:_EXACT_POINTS] for part, rows in _groups(homes)}
+    scale = float(np.ptp(centres, axis=0).max()) or 1.0
     indices = np.empty((len(queries), k), np.int32)
     distances = np.empty((len(queries), k), np.float32)
 
-    def search(part: int) -> None:
-        rows = askers[part]
-        worth = np.tile(np.arange(1, votes.shape[1] + 1) ** -2.0, len(rows))
-        support = np.bincount(votes[rows].ravel(), worth, len(centres))
-        support[part] = np.inf
-        ranked = np.lexsort((np.linalg.norm(centres - centres[part], axis=1), -support))
-        chosen = ranked[: np.searchsorted(np.cumsum(sizes[ranked]), budget) + 1]
-        # The cut matters only where a part could not be split, as with identical points.
-        candidates = np.concatenate([members[other] for other in chosen])[: 2 * budget]
-        found, distances[rows] = exact_neighbors(points[candidates], queries[rows], k)
-        indices[rows] = candidates[found]
+    def search(rows: Ints) -> None:
+        asking, best = queries[rows], _Best(len(rows), k)
+        # A query's own part goes first: what it finds there rules out most of the others.
+        for visits in (probes[rows, :1], probes[rows, 1:]):
+            for part, places in _groups(visits.ravel()):
+                if part in members:
+                    askers, centre = places // visits.shape[1], centres[part]
+                    near = (points[members[part]] - centre) / scale
+                    best.offer(askers, (asking[askers] - centre) / scale, members[part], near)
+        if (short := np.isinf(best.bounds)).any():
+            best.indices[short] = exact_neighbors(points, asking[short], k)[0]
+        for block in row_blocks(len(rows), k * points.shape[1]):
+            found = nearest_first(points, asking[block], best.indices[block], scale)
+            indices[rows[block]], distances[rows[block]] = found
 
-    list(parallel_map(search, [part for part, rows in enumerate(askers) if len(rows)]))
+    by_part = np.argsort(probes[:, 0], kind="stable")
+    list(parallel_map(search, np.array_split(by_part, -(-len(queries) // _QUERIES_AT_ONCE))))
     return indices, distances
 
 
-def _members(labels: Ints, n_labels: int) -> list[Ints]:
-    ends = np.cumsum(np.bincount(labels, minlength=n_labels))
-    return list(np.split(np.argsort(labels, kind="stable"), ends[:-1]))
+class _Best:
+    """The `k` nearest points that each query has been offered so far."""
+
+    def __init__(self, n_queries: int, k: int) -> None:
+        self.indices = np.zeros((n_queries, k), np.int32)
+        self.squared = np.full((n_queries, k), np.inf, np.float32)
+        self.bounds = np.full(n_queries, np.inf, np.float32)
+
+    def offer(self, askers: Ints, queries: Floats, members: Ints, points: Floats) -> None:
+        """Let the `askers`, which lie at `queries`, consider the `members`, which lie at `points`."""
+        k, table = self.indices.shape[1], np.c_[-2 * points, np.einsum("nd,nd->n", points, points)]
+        extended = np.c_[queries, np.ones(len(queries), queries.dtype)]
+        lengths = np.einsum("qd,qd->q", queries, queries)
+        for block in row_blocks(len(askers), len(members)):
+            scores = table @ extended[block].T
+            gains = np.flatnonzero(scores.min(axis=0) + lengths[block] < self.bounds[askers[block]])
+            rows = askers[block][gains]
+            pooled = np.c_[self.squared[rows], scores.T[gains] + lengths[block][gains, None]]
+            kept = np.argpartition(pooled, k - 1, axis=1)[:, :k]
+            held = np.take_along_axis(self.indices[rows], np.minimum(kept, k - 1), 1)
+            self.indices[rows] = np.where(kept < k, held, members[np.maximum(kept - k, 0)])
+            self.squared[rows] = squared = np.take_along_axis(pooled, kept, 1)
+            self.bounds[rows] = squared[:, -1]
+
+
+def _groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each label that occurs, with the places where it does."""
+    order = np.argsort(labels, kind="stable")
+    present, starts = np.unique(labels[order], return_index=True)
+    return zip(present.tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def _without_self(indices: Ints, distances: Floats) -> tuple[Ints, Floats]:

@@ -18,7 +18,7 @@ def brute_force(points, k):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(_neighbors, "_CANDIDATES", 700)
+    monkeypatch.setattr(_neighbors, "_EXACT_POINTS", 100)
     monkeypatch.setattr(_neighbors, "_PART_SIZE", 32)
 
 

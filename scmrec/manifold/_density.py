@@ -1,0 +1,55 @@
+"""SUGAR's density estimate: the degree of each cell under one Gaussian kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scmrec._blocks import map_rows, sample_rows
+from scmrec._types import Floats
+from scmrec.geometry import squared_distances
+from scmrec.graph import neighbors
+
+# Degrees are summed over a sample of cells, as large as this many pairs allow, within these bounds.
+_PAIRS = 2**29
+_ANCHORS = (1024, 4096)
+_NEIGHBOR_SHARE = 0.005
+_LEAST_NEIGHBORS = 5
+_SPARSE_QUANTILE = 0.95
+# No cell counts as sparser than this share of the cells, so that outliers are not taken for a population.
+_OUTLIER_SHARE = 0.01
+_WIDTH = 0.5
+
+
+@dataclass(frozen=True)
+class Density:
+    """Each cell's degree, `sum_y exp(-|x - y|^2 / (2 bandwidth^2))`, and that bandwidth."""
+
+    degrees: Floats
+    bandwidth: float
+
+
+def estimate_density(points: Floats, rng: np.random.Generator, bandwidth: float | None = None) -> Density:
+    """Estimate the degrees. The default bandwidth just bridges the gaps in the sparse regions."""
+    anchors = points[sample_rows(len(points), int(np.clip(_PAIRS // len(points), *_ANCHORS)), rng)]
+    bandwidth = bandwidth or _bandwidth(anchors, rng)
+    origin, unit = np.median(anchors, axis=0), np.sqrt(2) * bandwidth
+    scaled = ((anchors - origin) / unit).astype(np.float32)
+
+    def degrees_of(rows: slice) -> Floats:
+        squared = squared_distances(((points[rows] - origin) / unit).astype(np.float32), scaled)
+        return np.asarray(np.exp(-np.minimum(squared, 50, out=squared), out=squared).mean(axis=1))
+
+    degrees = len(points) * map_rows(degrees_of, len(points), len(anchors)).astype(np.float64)
+    return Density(np.maximum(degrees, max(1, np.quantile(degrees, _OUTLIER_SHARE))), bandwidth)
+
+
+def geometry_weights(points: Floats, rng: np.random.Generator) -> Floats:
+    """Masses that sum to 1 and fall as the density rises, so that equal volumes weigh about the same."""
+    sparsity = 1 / estimate_density(points, rng).degrees
+    return np.asarray(sparsity / sparsity.sum())
+
+
+def _bandwidth(anchors: Floats, rng: np.random.Generator) -> float:
+    k = max(_LEAST_NEIGHBORS, round(_NEIGHBOR_SHARE * len(anchors)))
+    gaps = neighbors(np.unique(anchors, axis=0), k, rng=rng)[1].max(axis=1, initial=0)
+    return _WIDTH * float(np.quantile(gaps, _SPARSE_QUANTILE)) or 1.0
