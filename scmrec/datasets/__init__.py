@@ -1,0 +1,7 @@
+"""Pairs to try the package on. None needs a download."""
+
+from scmrec.datasets._gaussians import three_gaussians
+from scmrec.datasets._pbmc import pbmc
+from scmrec.datasets._simulated import simulated_atac, simulated_atac_rna, simulated_rna
+
+__all__ = ["pbmc", "simulated_atac", "simulated_atac_rna", "simulated_rna", "three_gaussians"]
