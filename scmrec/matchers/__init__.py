@@ -1,21 +1,27 @@
 """The second black box: solving one small transport problem."""
 
+from scmrec.matchers._exact import exact
 from scmrec.matchers._plans import gradient, gromov_cost, objective, round_plan
 from scmrec.matchers._problem import Matcher, Problem
+from scmrec.matchers._sdp import Relaxation, Semidefinite, sdp
 from scmrec.matchers._sinkhorn import sinkhorn
 from scmrec.matchers._solve import solve
 
 #: What `matcher=` takes by name.
-MATCHERS: dict[str, Matcher] = {"sinkhorn": sinkhorn}
+MATCHERS: dict[str, Matcher] = {"sinkhorn": sinkhorn, "exact": exact, "sdp": sdp}
 
 __all__ = [
     "MATCHERS",
     "Matcher",
     "Problem",
+    "Relaxation",
+    "Semidefinite",
+    "exact",
     "gradient",
     "gromov_cost",
     "objective",
     "round_plan",
+    "sdp",
     "sinkhorn",
     "solve",
 ]
