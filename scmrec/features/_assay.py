@@ -1,0 +1,141 @@
+"""One side as `features` sees it, and what is made of two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scmrec._types import Floats, Ints
+from scmrec.features._modality import (
+    choose_declared,
+    declared_columns,
+    named_modality,
+    valued_modality,
+)
+from scmrec.features._names import feature_keys, namings
+from scmrec.features._source import Block, Source, open_source
+from scmrec.features._values import Values, detect_values
+
+
+@dataclass(frozen=True)
+class Input:
+    """A side as the user gave it. `where` names the matrix in errors."""
+
+    side: str
+    where: str
+    matrix: Any
+    var: pd.DataFrame
+    modality: str = "auto"
+    gene_symbols: str | None = None
+    positions: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Assay:
+    """A side cut to one modality, with a `sample` of its raw rows, whose numbers are `sampled`."""
+
+    side: str
+    modality: str
+    source: Source
+    sample: Block
+    sampled: Ints
+    values: Values
+    #: Symbols, where the side has them; `aliases` are its other lists of names.
+    names: pd.Index
+    aliases: list[pd.Index]
+    var: pd.DataFrame
+    positions: Floats | None
+
+    def map(self, function: Callable[[Block], Floats]) -> Floats:
+        """`function` of all rows, which are not read again if the sample holds them all."""
+        source = self.source
+        if len(self.sampled) == source.shape[0]:
+            source = source.loaded(self.sample)
+        return source.map(function, f"Preparing the {self.side}")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Coordinates of the query and the reference, with NaN for an empty cell, and the mode they call for."""
+
+    coordinates: tuple[Floats, Floats]
+    mode: str
+    notes: dict[str, Any]
+    doubts: list[str]
+    linked: tuple[Floats, Floats] | None = None
+
+
+def open_assays(query: Input, reference: Input, has_genes: bool, rng: np.random.Generator) -> list[Assay]:
+    """Sample both sides, and settle their modalities and what their values are."""
+    sides = query, reference
+    declared = [declared_columns(side.var) for side in sides]
+    if any(len(columns) > 1 for columns in declared):
+        chosen = choose_declared((_offers(query, declared[0]), _offers(reference, declared[1])), has_genes)
+    else:
+        chosen = query.modality, reference.modality
+    jobs = list(zip(sides, declared, chosen, rng.spawn(2), strict=True))
+    assays = [_open(*job) for job in jobs]
+    return [_settled(assay) for assay in _agreed(assays, [side.modality == "auto" for side in sides])]
+
+
+def _offers(side: Input, declared: dict[str, Ints]) -> list[str]:
+    if side.modality != "auto":
+        return [side.modality]
+    return list(declared) or [named_modality(namings(side.var, side.gene_symbols, side.side)[0]) or "rna"]
+
+
+def _open(side: Input, declared: dict[str, Ints], wanted: str, rng: np.random.Generator) -> Assay:
+    modality, var, columns = side.modality, side.var, None
+    if declared and modality == "auto":
+        modality = wanted if wanted in declared else next(iter(declared))
+    if modality in declared and len(declared[modality]) < len(var):
+        columns = declared[modality]
+        var = var.iloc[columns]
+    elif len(declared) > 1 and modality != "other":
+        raise ValueError(
+            f"modality={modality!r}, but the feature types in {side.side}.var are {' and '.join(declared)}. "
+            "Choose one of those."
+        )
+    names, *aliases = namings(var, side.gene_symbols, side.side)
+    source = open_source(side.matrix, side.where, columns)
+    sampled = source.sample(rng)
+    sample = source.take(sampled)
+    values = detect_values(sample)
+    if modality == "auto":
+        modality = named_modality(names) or valued_modality(names, sample, values)
+    return Assay(side.side, modality, source, sample, sampled, values, names, aliases, var, side.positions)
+
+
+def _agreed(assays: list[Assay], guessed: list[bool]) -> list[Assay]:
+    """Sides with much the same features have one modality, even if one side's values hid it."""
+    query, reference = assays
+    if query.modality == reference.modality or not any(guessed):
+        return assays
+    shared = feature_keys(query.names).intersection(feature_keys(reference.names))
+    if 2 * len(shared) <= max(len(query.names), len(reference.names)):
+        return assays
+    given = [assay.modality for assay, is_guess in zip(assays, guessed, strict=True) if not is_guess]
+    # Only counts that were recovered outweigh a side that looked like plain numbers.
+    found = [assay.modality for assay in assays if assay.modality != "other" and assay.values.proven]
+    if any(assay.modality == "atac" for assay in assays) and given:
+        return assays
+    return [replace(assay, modality=[*given, *found, "other"][0]) for assay in assays]
+
+
+def _settled(assay: Assay) -> Assay:
+    """The assay with the values that its modality allows."""
+    values, where = assay.values, assay.source.decode.where
+    if values.kind == "plain" and assay.modality in ("rna", "atac"):
+        raise ValueError(
+            f"{where} has negative values, so it looks scaled, but {assay.modality.upper()} must be counts "
+            f"or log-normalised. Name the layer of counts with layer=, pass {assay.side}.raw.to_adata(), "
+            'or take the values as they are with modality="other".'
+        )
+    is_intensity = assay.modality == "protein" and not values.proven
+    if assay.modality != "other" and not is_intensity:
+        return assay
+    source = assay.source.precise()
+    sample = assay.sample if source.decode.dtype == assay.sample.dtype else source.take(assay.sampled)
+    return replace(assay, values=Values("plain"), source=source, sample=sample)

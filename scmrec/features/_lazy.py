@@ -1,0 +1,36 @@
+"""Rows of a Dask array. Dask is optional, so it is imported only once such an array is seen."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from scmrec._types import Ints
+
+
+def is_lazy(matrix: object) -> bool:
+    """Whether this is a Dask array."""
+    return "dask.array" in sys.modules and isinstance(matrix, sys.modules["dask.array"].Array)
+
+
+def lazy_rows(matrix: Any, rows: slice | Ints) -> Any:
+    """The rows, with only the tasks that make them, so that any one worker can `compute` them."""
+    import dask
+
+    if "distributed" in sys.modules and sys.modules["distributed"].futures_of(matrix):
+        # Persisted chunks are in the cluster's memory, where only the scheduler can find them.
+        return compute(matrix[rows], scheduler=None)
+    return dask.optimize(matrix[rows])[0]
+
+
+def compute(stored: Any, scheduler: str | None = "synchronous") -> Any:
+    """A Dask array's values, computed in this thread; anything else as it is."""
+    if not is_lazy(stored):
+        return stored
+    import dask
+
+    (grid,) = dask.compute(stored.to_delayed().tolist(), scheduler=scheduler)
+    if sparse.issparse(grid[0][0]):
+        return sparse.vstack([sparse.hstack(chunks) for chunks in grid], "csr")
+    return np.block(grid)

@@ -1,0 +1,137 @@
+"""Principal axes of samples that may be sparse, and the map of blocks onto them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from scmrec._blocks import parallel_map
+from scmrec._types import Floats, Ints
+from scmrec.features._normalise import Normaliser, column_sums
+from scmrec.features._source import Block
+
+# Extra directions, and products with the covariance: after these the axes hold about 99% of the
+# variance that exact ones hold, and what they lack is noise.
+_SPARE = 14
+_PRODUCTS = 5
+# Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
+_DENSE = 0.15
+# Axes with less than this share of the first one's variance are float32 rounding.
+_NEGLIGIBLE = 1e-6
+# Distinct rows of the random start; features that draw the same one lose nothing.
+_STARTS = 1021
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A fitted map from raw blocks to coordinates: `min(normalised, ceiling) @ axes - offset`."""
+
+    normalise: Normaliser
+    columns: Ints | None = None
+    #: None keeps the normalised values as the coordinates.
+    axes: Floats | None = None
+    offset: Floats | None = None
+    ceiling: Floats | None = None
+    #: How the coordinates move with the logarithm of a cell's factor; this is taken out.
+    drift: Floats | None = None
+    #: Whether a row of zeros is a place, not an empty cell.
+    has_origin: bool = False
+
+    def __call__(self, block: Block) -> Floats:
+        counts, factors = self.normalise.linear(block)
+        values = self.normalise.logged(counts, factors, self.columns)
+        if self.ceiling is not None:
+            np.minimum(values.data, self.ceiling[values.indices], out=values.data)
+        coordinates: Floats = values.toarray() if self.axes is None else _for_products(values) @ self.axes
+        if self.offset is not None:
+            coordinates -= self.offset
+        if self.drift is not None:
+            coordinates -= np.outer(np.log(np.where(factors > 0, factors, 1)), self.drift)
+        if not self.has_origin:
+            coordinates[factors == 0] = np.nan
+        return coordinates
+
+
+def principal_axes(
+    samples: list[Any],
+    n_comps: int,
+    rng: np.random.Generator,
+    ids: Ints | None = None,
+    n_products: int = _PRODUCTS,
+) -> tuple[Floats, Floats]:
+    """The axes (features x at most `n_comps`) and the mean of the stacked samples.
+
+    Randomised subspace iteration, closed with a Nystrom step. A feature's row of the start depends
+    only on its id, so the axes do not change with the order of cells or features, and change little
+    when a few features come or go.
+    """
+    n_features = samples[0].shape[1]
+    n_cells = max(1, sum(sample.shape[0] for sample in samples))
+    mean = sum(column_sums(sample.astype(np.float64)) for sample in samples) / n_cells
+    covariance = _Covariance(samples, np.asarray(mean))
+    width = n_comps + _SPARE
+    if n_features <= n_products * width:
+        basis = np.eye(n_features, dtype=np.float32)
+    else:
+        starts = rng.standard_normal((_STARTS, width), np.float32)
+        basis = starts[(np.arange(n_features) if ids is None else ids) % _STARTS]
+        for _ in range(n_products - 1):
+            basis = _left_vectors(covariance.times(basis), _NEGLIGIBLE**2)
+    product = covariance.times(basis)
+    variances, rotation = _eigen(basis.T @ product.astype(np.float64), _NEGLIGIBLE)
+    axes = _left_vectors(product @ (rotation / np.sqrt(variances)), _NEGLIGIBLE)[:, :n_comps]
+    if not axes.shape[1]:
+        return np.zeros((n_features, 1), np.float32), np.asarray(mean, np.float32)
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])]), np.asarray(
+        mean, np.float32
+    )
+
+
+class _Covariance:
+    """Products with the scatter matrix, which is never formed. Sparse rows are centred implicitly."""
+
+    def __init__(self, samples: list[Any], mean: Floats) -> None:
+        halves = [half for sample in samples for half in _halves(sample)]
+        self.mean = mean.astype(np.float32)
+        self.parts = list(parallel_map(lambda half: self._centred(_for_products(half), mean), halves))
+
+    def times(self, basis: Floats) -> Floats:
+        shift = self.mean @ basis
+
+        def share(part: Any) -> Any:
+            scores = part @ basis
+            if not sparse.issparse(part):
+                return part.T @ scores
+            scores -= shift
+            return part.T @ scores - np.outer(self.mean, scores.sum(axis=0))
+
+        return np.asarray(sum(parallel_map(share, self.parts)))
+
+    @staticmethod
+    def _centred(part: Any, mean: Floats) -> Any:
+        centred = part if sparse.issparse(part) else part - mean.astype(part.dtype)
+        return centred.astype(np.float32, copy=False)
+
+
+def _halves(sample: Any) -> list[Any]:
+    middle = sample.shape[0] // 2
+    return [sample[:middle], sample[middle:]]
+
+
+def _for_products(rows: Any) -> Any:
+    is_full = sparse.issparse(rows) and rows.nnz > _DENSE * rows.shape[0] * rows.shape[1]
+    return rows.toarray() if is_full else rows
+
+
+def _eigen(symmetric: Floats, floor: float) -> tuple[Floats, Floats]:
+    """Eigenvalues above `floor` times the largest, in falling order, and their vectors."""
+    values, vectors = np.linalg.eigh(symmetric)
+    kept = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
+    return values[kept], vectors[:, kept]
+
+
+def _left_vectors(tall: Floats, floor: float) -> Floats:
+    tall = tall.astype(np.float64, copy=False)
+    squares, vectors = _eigen(tall.T @ tall, floor)
+    return np.asarray(tall @ (vectors / np.sqrt(squares)), np.float32)

@@ -1,0 +1,37 @@
+"""The choice between one joint space and two linked ones."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scmrec.features._assay import Assay, Input, Preparation, open_assays
+from scmrec.features._within import prepare_within
+
+# Positions with fewer features than this are a map with a few markers, not an expression data set.
+_MARKERS = 20
+
+
+def prepare(
+    query: Input, reference: Input, *, genes: Any, links: Any, n_comps: int, rng: np.random.Generator
+) -> Preparation:
+    """The coordinates of both sides."""
+    ours, theirs = assays = open_assays(query, reference, genes is not None, rng)
+    if ours.modality != theirs.modality or links is not None or any(map(_is_map, assays)):
+        from scmrec.features._linked import prepare_linked
+
+        made = prepare_linked(ours, theirs, genes=genes, links=links, n_comps=n_comps, rng=rng)
+    elif genes is not None:
+        raise ValueError(
+            f"genes= links peaks to genes, but both sides look like {ours.modality!r}. Leave it out, or say "
+            'which side is which with modality=("atac", "rna").'
+        )
+    else:
+        made = prepare_within(ours, theirs, n_comps, rng)
+    notes = {f"{assay.side}_modality": assay.modality for assay in assays}
+    notes |= {f"{assay.side}_values": assay.values.kind for assay in assays}
+    return replace(made, notes=notes | made.notes)
+
+
+def _is_map(assay: Assay) -> bool:
+    return assay.positions is not None and len(assay.names) < _MARKERS

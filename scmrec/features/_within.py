@@ -1,0 +1,127 @@
+"""Two sides of one modality, brought into the space of the features that they share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from scmrec._types import Floats
+from scmrec.features._assay import Assay, Preparation
+from scmrec.features._embed import embed, embed_alone
+from scmrec.features._modality import AXIS
+from scmrec.features._names import describe, share_like
+from scmrec.features._pca import Embedding
+from scmrec.features._peaks import incidence, link_peaks
+from scmrec.features._shared import shared_features
+from scmrec.features._source import Block
+
+# Fewer shared features than this share of the shorter list, and than this number, match by accident.
+_LEAST_SHARE, _ENOUGH = 0.1, 200
+# Peaks with fewer equal names than this share were called separately.
+_SAME_PEAKS = 0.9
+
+
+def prepare_within(query: Assay, reference: Assay, n_comps: int, rng: np.random.Generator) -> Preparation:
+    """Joint coordinates; or each side's own, and the reason, if the sides share no features."""
+    assays, shorter = [query, reference], min(len(query.names), len(reference.names))
+    *columns, ids = shared_features(query, reference)
+    merges = [None, None]
+    if query.modality == "atac" and len(ids) < _SAME_PEAKS * shorter:
+        overlapping = _merge_overlaps(query, reference)
+        if overlapping[0].shape[1] > len(ids):
+            merges, ids = overlapping, np.arange(overlapping[0].shape[1])
+            assays, columns = [_merged(*side) for side in zip(assays, merges, strict=True)], [ids, ids]
+    notes = {"shared_features": len(ids)}
+    if reason := _why_apart(query, reference, len(ids), shorter):
+        alone = [embed_alone(assay, n_comps, rng) for assay in (query, reference)]
+        return Preparation(_coordinates(query, reference, alone), "none", notes, [reason])
+    _require_same_units(query, reference)
+    embeddings = embed(assays, columns, ids, n_comps, rng)
+    maps = [
+        e if merge is None else _AfterMerge(merge, e) for merge, e in zip(merges, embeddings, strict=True)
+    ]
+    return Preparation(_coordinates(query, reference, maps), "wasserstein", notes, _doubts(query))
+
+
+@dataclass(frozen=True)
+class _AfterMerge:
+    merge: Any
+    embedding: Embedding
+
+    def __call__(self, block: Block) -> Floats:
+        return self.embedding(block @ self.merge)
+
+
+def _coordinates(query: Assay, reference: Assay, maps: list[Any]) -> tuple[Floats, Floats]:
+    return query.map(maps[0]), reference.map(maps[1])
+
+
+def _merge_overlaps(query: Assay, reference: Assay) -> list[Any]:
+    """For each side, peaks by regions; a region is a chain of overlapping peaks from both sides."""
+    from scipy.sparse.csgraph import connected_components
+
+    # In the order of their names, so that the regions do not depend on the files' order.
+    orders = [np.argsort(assay.names.to_numpy(), kind="stable") for assay in (query, reference)]
+    links = link_peaks(query.names[orders[0]], reference.names[orders[1]])
+    chains = connected_components(sparse.block_array([[None, links], [links.T, None]]), directed=False)[1]
+    is_region = np.bincount(chains) > 1
+    numbers = np.cumsum(is_region) - 1
+    return [
+        incidence(order[is_region[own]], numbers[own[is_region[own]]], (len(order), int(is_region.sum())))
+        for order, own in zip(orders, np.split(chains, [len(query.names)]), strict=True)
+    ]
+
+
+def _merged(assay: Assay, merge: Any) -> Assay:
+    return replace(assay, sample=assay.sample @ merge, names=pd.RangeIndex(merge.shape[1]))
+
+
+def _why_apart(query: Assay, reference: Assay, n_shared: int, shorter: int) -> str | None:
+    if n_shared < min(_LEAST_SHARE * shorter, _ENOUGH):
+        if query.modality == "atac":
+            cure = "Check that both use one genome build and name peaks like chr1:100-200"
+        else:
+            cure = "Name the column of symbols with gene_symbols=, pair the features with links="
+        return (
+            f"The query and the reference share {n_shared} features. The query's look like "
+            f"{describe(query.names)}, the reference's like {describe(reference.names)}. {cure}, "
+            'or match on geometry alone with mode="gromov".'
+        )
+    if _has_axes(query) and (_is_centred(query) or _is_centred(reference)):
+        return (
+            f"The features are axes ({query.names[0]}, ...) that seem to come from one side alone, so equal "
+            'names need not mean one axis. Match on geometry alone with mode="gromov", or, if both lie '
+            'in one space, align with use_rep="X" and mode="wasserstein".'
+        )
+    return None
+
+
+def _has_axes(assay: Assay) -> bool:
+    return assay.modality == "other" and share_like(assay.names, AXIS) > 0.5
+
+
+def _is_centred(assay: Assay) -> bool:
+    """Whether the mean lies far nearer to 0 than that of a random half of a centred set (0.7 errors)."""
+    values = assay.sample[:, :50].toarray().astype(np.float64)
+    errors = values.sum(axis=0) / np.maximum(np.linalg.norm(values, axis=0), 1e-300)
+    return bool(np.sqrt(np.mean(errors**2)) < 0.25)
+
+
+def _doubts(query: Assay) -> list[str]:
+    if not _has_axes(query):
+        return []
+    return [
+        f"The axes ({query.names[0]}, ...) were taken to be the same on both sides. "
+        'If each side was embedded alone, use mode="gromov".'
+    ]
+
+
+def _require_same_units(query: Assay, reference: Assay) -> None:
+    if (query.values.kind == "plain") != (reference.values.kind == "plain"):
+        plain, counted = (query, reference) if query.values.kind == "plain" else (reference, query)
+        raise ValueError(
+            f"The {counted.side} holds counts, but the {plain.side} holds intensities or transformed values. "
+            'Name a layer of counts with layer=, or, if the units are the same, pass modality="other".'
+        )
