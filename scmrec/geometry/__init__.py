@@ -1,6 +1,21 @@
 """Cells with distances between them."""
 
 from scmrec.geometry._base import Geometry
+from scmrec.geometry._build import METRICS, build_geometry
+from scmrec.geometry._coordinates import coordinates
+from scmrec.geometry._geodesics import Geodesics
 from scmrec.geometry._points import Points, squared_distances, squared_norms
+from scmrec.geometry._rows import distinct_rows, unit_rows
 
-__all__ = ["Geometry", "Points", "squared_distances", "squared_norms"]
+__all__ = [
+    "METRICS",
+    "Geodesics",
+    "Geometry",
+    "Points",
+    "build_geometry",
+    "coordinates",
+    "distinct_rows",
+    "squared_distances",
+    "squared_norms",
+    "unit_rows",
+]
