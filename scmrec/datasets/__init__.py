@@ -3,5 +3,6 @@
 from scmrec.datasets._gaussians import three_gaussians
 from scmrec.datasets._pbmc import pbmc
 from scmrec.datasets._simulated import simulated_atac, simulated_atac_rna, simulated_rna
+from scmrec.datasets._tree import branching_tree
 
-__all__ = ["pbmc", "simulated_atac", "simulated_atac_rna", "simulated_rna", "three_gaussians"]
+__all__ = ["branching_tree", "pbmc", "simulated_atac", "simulated_atac_rna", "simulated_rna", "three_gaussians"]
