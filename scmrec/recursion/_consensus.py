@@ -1,0 +1,61 @@
+"""Choosing among the solutions of all views, and telling how far the others agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scmrec._types import Floats
+from scmrec.recursion._search import agreement, images
+
+# A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
+_RELATIVE_DOUBT = 0.08
+_ABSOLUTE_DOUBT = 0.005
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A plan between the parts, and the view that it was found in."""
+
+    view: int
+    plan: Floats
+    distortion: float
+    evened: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the candidates come to."""
+
+    winner: Candidate
+    #: The mean of the plans that agree with the winner.
+    plan: Floats
+    #: Each view's share in that mean.
+    views: Floats
+    #: For each query part, the likelihood of the candidates that send it where the winner does.
+    agreement: Floats
+
+
+def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdict:
+    """Keep the candidate that agrees most with the rest. `centres` are the reference's, scaled."""
+    plans = np.stack([each.plan for each in candidates])
+    views = np.array([each.view for each in candidates])
+    odds = _likelihoods(np.array([each.distortion for each in candidates]), views)
+    sent = images(plans, centres)
+    by_part = np.stack([agreement(sent, each) for each in sent])
+    overall = by_part @ masses
+    best = int((overall @ odds).argmax() if views.any() else odds.argmax())
+    shares = odds * overall[best] ** 4
+    shares /= shares.sum()
+    plan = np.tensordot(shares.astype(np.float32), plans, 1)
+    return Verdict(candidates[best], plan, np.bincount(views, shares), np.clip(odds @ by_part[best], 0, 1))
+
+
+def _likelihoods(distortions: Floats, views: Floats) -> Floats:
+    """Each view shares one vote among its solutions; a view that fits more closely has a larger one."""
+    odds = np.empty(len(distortions))
+    for view in np.unique(views):
+        own = distortions[views == view]
+        doubt = _RELATIVE_DOUBT * own.min() + _ABSOLUTE_DOUBT
+        shares = np.exp((own.min() - own) / doubt)
+        odds[views == view] = shares / shares.sum() / doubt**2
+    return np.asarray(odds / odds.sum())

@@ -1,0 +1,108 @@
+"""One side as the search sees it: a sample, in parts, under one metric or several."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from scmrec._types import Floats, Ints
+from scmrec.geometry import (
+    Geodesics,
+    Geometry,
+    Points,
+    build_geometry,
+    coordinates,
+    squared_norms,
+    unit_rows,
+)
+from scmrec.partition import Partitioner, fit_parts, part_means
+from scmrec.recursion._gromov_sample import Sample, take_sample
+from scmrec.recursion._inputs import Side
+
+# Enough to see a type that holds half a percent of the cells.
+_SAMPLE = 3072
+# metric="auto" counts hops on a narrow and on a wide graph, from this many landmarks.
+_NEIGHBORS = (10, 30)
+_LANDMARKS = 96
+# In this few dimensions coordinates are positions, and their direction from the origin says nothing.
+_SPATIAL = 3
+
+#: Turns any rows of a side into coordinates that are near the origin and of about unit size.
+Frame = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A side's sample, cut into parts that all of its views share."""
+
+    geometry: Geometry
+    #: Coordinates of all cells.
+    points: Floats
+    sample: Sample
+    #: The normalisations that were tried.
+    frames: list[Frame]
+    #: The sample's coordinates under each metric that is tried, by name.
+    views: list[tuple[str, Floats]]
+    #: The part of each cell of the sample.
+    parts: Ints
+
+    @property
+    def masses(self) -> Floats:
+        """The mass of each part."""
+        return np.bincount(self.parts, self.sample.masses)
+
+    def centres(self, values: Floats) -> Floats:
+        """Each part's mean of values that are given for the sample."""
+        return part_means(values, self.parts, int(self.parts.max()) + 1, self.sample.masses)
+
+    def view(self, index: int) -> tuple[str, Floats]:
+        """A side with one metric sets it against every view of the other side."""
+        return self.views[index % len(self.views)]
+
+
+def outline(
+    side: Side, labels: Ints | None, partitioner: Partitioner, n_parts: int, rng: np.random.Generator
+) -> Outline:
+    """Sample a side, take its views, and partition it."""
+    automatic = side.metric == "auto"
+    geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
+    points = coordinates(geometry, rng)
+    sample = take_sample(points, side.weights, labels, _SAMPLE, rng)
+    rows = points[sample.rows]
+    frames = [_standard(rows)]
+    if automatic:
+        frames += [_directions(rows)] if rows.shape[1] > _SPATIAL else []
+        views = _automatic_views([frame(rows) for frame in frames], rng)
+    else:
+        views = [(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
+    parts = fit_parts(partitioner, np.hstack([view for _, view in views]), n_parts, rng)
+    return Outline(geometry, points, sample, frames, views, parts.labels)
+
+
+def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[tuple[str, Floats]]:
+    views = []
+    for name, points in zip(("euclidean", "cosine"), framed, strict=False):
+        views.append((name, points))
+        for k in _NEIGHBORS:
+            hops = coordinates(Geodesics(points, k, hops=True, rng=rng), rng, n_landmarks=_LANDMARKS)
+            views.append((f"{name} hops ({k})", _standard(hops)(hops)))
+    return views
+
+
+def _standard(rows: Floats) -> Frame:
+    origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+    size = float(np.sqrt(squared_norms((rows - origin).astype(np.float64)).mean())) or 1.0
+    return partial(_shift, origin, size)
+
+
+def _shift(origin: Floats, size: float, rows: Floats) -> Floats:
+    shifted = rows - origin
+    shifted /= size
+    return shifted
+
+
+def _directions(rows: Floats) -> Frame:
+    """Unit rows, which cancels each cell's depth, seen from their own mean."""
+    mean = unit_rows(rows).mean(axis=0)
+    return lambda block: unit_rows(unit_rows(block) - mean)
