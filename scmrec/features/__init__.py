@@ -2,6 +2,19 @@
 
 from scmrec.features._assay import Input, Preparation
 from scmrec.features._modality import MODALITIES
-from scmrec.features._prepare import prepare
+from scmrec.features._normalise import Normaliser
+from scmrec.features._pca import principal_axes
+from scmrec.features._prepare import prepare, prepare_alone
+from scmrec.features._source import Source, open_source
 
-__all__ = ["MODALITIES", "Input", "Preparation", "prepare"]
+__all__ = [
+    "MODALITIES",
+    "Input",
+    "Normaliser",
+    "Preparation",
+    "Source",
+    "open_source",
+    "prepare",
+    "prepare_alone",
+    "principal_axes",
+]

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
+from scmrec.features._lazy import is_lazy
 from scmrec.features._modality import (
     choose_declared,
     declared_columns,
@@ -15,7 +17,8 @@ from scmrec.features._modality import (
     valued_modality,
 )
 from scmrec.features._names import feature_keys, namings
-from scmrec.features._source import Block, Source, open_source
+from scmrec.features._source import Source, open_source
+from scmrec.features._sparse import Block
 from scmrec.features._values import Values, detect_values
 
 
@@ -75,9 +78,15 @@ def open_assays(query: Input, reference: Input, has_genes: bool, rng: np.random.
         chosen = choose_declared((_offers(query, declared[0]), _offers(reference, declared[1])), has_genes)
     else:
         chosen = query.modality, reference.modality
-    jobs = list(zip(sides, declared, chosen, rng.spawn(2), strict=True))
-    assays = [_open(*job) for job in jobs]
+    # A cluster takes work only from the caller's thread, so Dask arrays are opened in turn.
+    each = map if any(is_lazy(side.matrix) for side in sides) else parallel_map
+    assays = list(each(lambda job: _open(*job), zip(sides, declared, chosen, rng.spawn(2), strict=True)))
     return [_settled(assay) for assay in _agreed(assays, [side.modality == "auto" for side in sides])]
+
+
+def open_assay(side: Input, rng: np.random.Generator) -> Assay:
+    """A data set that has no partner."""
+    return _settled(_open(side, declared_columns(side.var), side.modality, rng))
 
 
 def _offers(side: Input, declared: dict[str, Ints]) -> list[str]:

@@ -8,7 +8,7 @@ from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
 from scmrec.features._normalise import Normaliser, detections, rarity
 from scmrec.features._pca import Embedding, principal_axes
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block
 
 # A peak open in one sampled cell relates no two cells. The cap bounds memory on genome-wide tiles.
 _FEWEST_CELLS = 2

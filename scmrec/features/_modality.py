@@ -8,7 +8,7 @@ import pandas as pd
 from scmrec._types import Ints
 from scmrec.features._names import glance, share_like
 from scmrec.features._peaks import parse_peaks
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block
 from scmrec.features._values import Values
 
 MODALITIES = ("rna", "atac", "protein", "other")
@@ -47,7 +47,7 @@ def declared_columns(var: pd.DataFrame) -> dict[str, Ints]:
 
 
 def choose_declared(offers: tuple[list[str], list[str]], has_genes: bool) -> tuple[str, str]:
-    """One of the modalities that each side offers: peaks and genes if `genes` was given, else one in common."""
+    """One modality of those that each side offers: ATAC and RNA if `genes` was given, else a common one."""
     crossed = [("atac", "rna"), ("rna", "atac")] if has_genes else []
     for query, reference in [*crossed, *((modality, modality) for modality in MODALITIES)]:
         if query in offers[0] and reference in offers[1]:

@@ -1,14 +1,12 @@
 """Raw values to comparable ones, one block at a time, without filling in zeros."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features._assay import Assay
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block, column_sums, take_columns, with_data
 
 #: Cells are brought to this many counts before the logarithm.
 TARGET = 10_000.0
@@ -36,7 +34,7 @@ class Normaliser:
     target: float = TARGET
 
     def __call__(self, block: Block, columns: Ints | None = None) -> Block:
-        """The normalised block, cut to `columns`."""
+        """The normalised block, cut to `columns`, which are distinct."""
         return self.logged(*self.linear(block), columns)
 
     def linear(self, block: Block) -> tuple[Block, Floats]:
@@ -49,7 +47,7 @@ class Normaliser:
                 "Remove those cells, or name the layer of counts with layer=."
             )
         if self.weights is not None:
-            block = with_data(block, self.weights[block.indices])
+            block = with_data(block, self.weights.take(block.indices))
         elif self.base is not None:
             block = with_data(block, np.expm1(block.data * np.float32(np.log(self.base))))
         return block, self._factors(block)
@@ -57,7 +55,7 @@ class Normaliser:
     def logged(self, counts: Block, factors: Floats, columns: Ints | None = None) -> Block:
         """The second half of a call, for the result of `linear`."""
         if columns is not None:
-            counts = counts[:, columns]
+            counts = take_columns(counts, columns)
         if self.depth == "plain":
             return counts
         data = counts.data * np.repeat(factors, np.diff(counts.indptr))
@@ -114,7 +112,7 @@ def detections(sample: Block) -> Floats:
 
 def rarity(detected: Floats) -> Floats:
     """The root of the inverse document frequency, which gives all peaks the same sampling noise."""
-    return np.asarray((detected + _RARITY_FLOOR * max(detected.mean(), 1e-6)) ** -0.5, np.float32)
+    return np.asarray((detected + _RARITY_FLOOR * max(float(detected.mean()), 1e-6)) ** -0.5, np.float32)
 
 
 def median_depth(sides: list[tuple[Block, Floats]]) -> float:
@@ -129,13 +127,3 @@ def median_depth(sides: list[tuple[Block, Floats]]) -> float:
         per_count = np.minimum.reduceat(counts.data, counts.indptr[filled]) * factors[filled]
         depths.append(TARGET / per_count[per_count > 0])
     return min(float(np.median(np.concatenate(depths))), _DEEPEST)
-
-
-def column_sums(block: Block, row_weights: Floats | None = None) -> Floats:
-    """The sum of each column. Unlike SciPy's own, it never reorders the block's entries."""
-    return np.asarray((np.ones(block.shape[0], block.dtype) if row_weights is None else row_weights) @ block)
-
-
-def with_data(block: Block, data: Any) -> Block:
-    """A block with other values in the same places. The two share their indices."""
-    return sparse.csr_array((data, block.indices, block.indptr), shape=block.shape)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from scmrec._blocks import parallel_map
+from scmrec._blocks import parallel_map, row_blocks
 from scmrec._types import Floats, Ints
-from scmrec.features._normalise import Normaliser, column_sums
-from scmrec.features._source import Block
+from scmrec.features._normalise import Normaliser
+from scmrec.features._sparse import Block, column_sums, with_data
 
 # Extra directions, and products with the covariance: after these the axes hold about 99% of the
 # variance that exact ones hold, and what they lack is noise.
@@ -42,7 +42,7 @@ class Embedding:
         counts, factors = self.normalise.linear(block)
         values = self.normalise.logged(counts, factors, self.columns)
         if self.ceiling is not None:
-            np.minimum(values.data, self.ceiling[values.indices], out=values.data)
+            np.minimum(values.data, self.ceiling.take(values.indices), out=values.data)
         coordinates: Floats = values.toarray() if self.axes is None else _for_products(values) @ self.axes
         if self.offset is not None:
             coordinates -= self.offset
@@ -67,9 +67,8 @@ def principal_axes(
     when a few features come or go.
     """
     n_features = samples[0].shape[1]
-    n_cells = max(1, sum(sample.shape[0] for sample in samples))
-    mean = sum(column_sums(sample.astype(np.float64)) for sample in samples) / n_cells
-    covariance = _Covariance(samples, np.asarray(mean))
+    mean = np.sum(list(parallel_map(_precise_sums, samples)), axis=0) / sum(s.shape[0] for s in samples)
+    covariance = _Covariance(samples, mean)
     width = n_comps + _SPARE
     if n_features <= n_products * width:
         basis = np.eye(n_features, dtype=np.float32)
@@ -92,9 +91,9 @@ class _Covariance:
     """Products with the scatter matrix, which is never formed. Sparse rows are centred implicitly."""
 
     def __init__(self, samples: list[Any], mean: Floats) -> None:
-        halves = [half for sample in samples for half in _halves(sample)]
+        spans = [(sample, rows) for sample in samples for rows in _spans(sample)]
         self.mean = mean.astype(np.float32)
-        self.parts = list(parallel_map(lambda half: self._centred(_for_products(half), mean), halves))
+        self.parts = list(parallel_map(lambda span: _centred(_for_products(span[0][span[1]]), mean), spans))
 
     def times(self, basis: Floats) -> Floats:
         shift = self.mean @ basis
@@ -108,15 +107,23 @@ class _Covariance:
 
         return np.asarray(sum(parallel_map(share, self.parts)))
 
-    @staticmethod
-    def _centred(part: Any, mean: Floats) -> Any:
-        centred = part if sparse.issparse(part) else part - mean.astype(part.dtype)
-        return centred.astype(np.float32, copy=False)
+
+def _centred(part: Any, mean: Floats) -> Any:
+    if sparse.issparse(part):
+        return with_data(part, part.data.astype(np.float32, copy=False))
+    return (part - mean.astype(part.dtype)).astype(np.float32, copy=False)
 
 
-def _halves(sample: Any) -> list[Any]:
-    middle = sample.shape[0] // 2
-    return [sample[:middle], sample[middle:]]
+def _precise_sums(sample: Any) -> Floats:
+    if sparse.issparse(sample):
+        return column_sums(with_data(sample, sample.data.astype(np.float64)))
+    return np.asarray(sample.sum(axis=0, dtype=np.float64))
+
+
+def _spans(sample: Any) -> list[slice]:
+    """Rows for each thread. Each part's product is as large as the basis, so parts must not be small."""
+    n_parts = int(np.clip(sample.size // (200 * sample.shape[1]), 2, 8))
+    return row_blocks(sample.shape[0], 1, -(-sample.shape[0] // n_parts))
 
 
 def _for_products(rows: Any) -> Any:
@@ -132,6 +139,6 @@ def _eigen(symmetric: Floats, floor: float) -> tuple[Floats, Floats]:
 
 
 def _left_vectors(tall: Floats, floor: float) -> Floats:
-    tall = tall.astype(np.float64, copy=False)
-    squares, vectors = _eigen(tall.T @ tall, floor)
-    return np.asarray(tall @ (vectors / np.sqrt(squares)), np.float32)
+    precise = tall.astype(np.float64, copy=False)
+    squares, vectors = _eigen(precise.T @ precise, floor)
+    return np.asarray(precise @ (vectors / np.sqrt(squares)), np.float32)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from scmrec.features._assay import Assay, Input, Preparation, open_assays
+from scmrec._types import Floats
+from scmrec.features._assay import Assay, Input, Preparation, open_assay, open_assays
+from scmrec.features._embed import embed_alone
 from scmrec.features._within import prepare_within
 
 # Positions with fewer features than this are a map with a few markers, not an expression data set.
@@ -31,6 +33,12 @@ def prepare(
     notes = {f"{assay.side}_modality": assay.modality for assay in assays}
     notes |= {f"{assay.side}_values": assay.values.kind for assay in assays}
     return replace(made, notes=notes | made.notes)
+
+
+def prepare_alone(side: Input, n_comps: int, rng: np.random.Generator) -> Floats:
+    """The coordinates of one data set, with NaN for an empty cell."""
+    assay = open_assay(side, rng)
+    return assay.map(embed_alone(assay, n_comps, rng))
 
 
 def _is_map(assay: Assay) -> bool:

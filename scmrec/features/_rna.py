@@ -6,9 +6,9 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
-from scmrec.features._normalise import TARGET, Normaliser, column_sums, median_depth, with_data
+from scmrec.features._normalise import TARGET, Normaliser, median_depth
 from scmrec.features._pca import Embedding, principal_axes
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block, column_sums, take_columns, with_data
 
 _N_GENES = 3000
 # Bins of mean expression for the trend of the variance.
@@ -40,7 +40,7 @@ def fit_rna(
     genes, scale, ceiling = _choose(np.stack(moments), np.array([side.shape[0] for side in values]))
 
     def scaled(i: int) -> Block:
-        kept = values[i][:, columns[i][genes]]
+        kept = take_columns(values[i], columns[i][genes])
         return with_data(kept, np.minimum(kept.data, ceiling.take(kept.indices)) * scale.take(kept.indices))
 
     axes, centre = principal_axes(list(parallel_map(scaled, each)), n_comps, rng, ids[genes])
@@ -58,9 +58,10 @@ def _moments(values: Block, columns: Ints) -> Floats:
     mean = column_sums(values)[columns].astype(np.float64) / n_cells
     square = column_sums(with_data(values, values.data**2))[columns] / n_cells
     variance = np.maximum(square - mean**2, 0)
-    bins = np.array_split(np.argsort(mean, kind="stable"), min(_N_BINS, len(mean)))
-    trend = np.array([(np.median(mean[genes]), np.median(variance[genes])) for genes in bins])
-    return np.stack([mean, variance, np.interp(mean, *trend.T)])
+    ranks = np.linspace(0, len(mean) - 1, _N_BINS * -(-len(mean) // _N_BINS)).astype(int)
+    bins = np.argsort(mean)[ranks].reshape(_N_BINS, -1)
+    expected = np.interp(mean, np.median(mean[bins], axis=1), np.median(variance[bins], axis=1))
+    return np.stack([mean, variance, expected])
 
 
 def _choose(moments: Floats, n_cells: Ints) -> tuple[Ints, Floats, Floats]:

@@ -8,7 +8,7 @@ import pandas as pd
 from scmrec._types import Ints
 from scmrec.features._assay import Assay
 from scmrec.features._names import feature_keys
-from scmrec.features._normalise import column_sums, with_data
+from scmrec.features._sparse import column_sums, with_data
 
 
 def own_features(assay: Assay) -> tuple[Ints, Ints]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,12 +13,10 @@ from scmrec._blocks import parallel_map, row_blocks, sample_rows
 from scmrec._checks import require_memory
 from scmrec._types import Floats, Ints
 from scmrec.features._lazy import compute, is_lazy, lazy_rows
+from scmrec.features._sparse import Block, take_columns
 
-#: Some rows of a source: a finite `csr_array`, with no stored zero and none of the user's memory.
-Block: TypeAlias = Any
-
-# Stored values in a block: enough to hide the cost of a call, a seek or a message.
-_BLOCK_VALUES = 2**21
+# Stored values in a block: few enough to stay in cache, or, from a file, enough to hide the cost of a read.
+_MEMORY_VALUES, _FILE_VALUES = 2**19, 2**21
 # Rows that are read to learn how the matrix is stored.
 _PROBE_ROWS = 128
 # A type at 0.1% has 20 cells in a full sample. Deep data say more per cell, so their
@@ -41,7 +39,7 @@ class _Decoder:
         if self.has_repeats:
             block.sum_duplicates()
         if self.columns is not None:
-            block = block[:, self.columns]
+            block = take_columns(block, self.columns)
         lowest, highest = block.data.min(initial=1), block.data.max(initial=1)
         if not np.isfinite([lowest, highest]).all():
             raise ValueError(
@@ -84,7 +82,7 @@ class Source:
 
     def take(self, rows: Ints) -> Block:
         """One block of the given rows, which are sorted and distinct."""
-        if len(rows) == self.shape[0] and not is_lazy(self.matrix):
+        if len(rows) == self.shape[0] and hasattr(self.matrix, "format"):
             return self.decode(self._read(slice(0, len(rows))))
         cuts = np.searchsorted(rows, [span.start for span in self._spans()[1:]])
         groups = [group for group in np.split(rows, cuts) if len(group)]
@@ -104,7 +102,9 @@ class Source:
         width = self.values_per_row if hasattr(self.matrix, "format") else n_columns
         # Whole chunks of a dense file, so that none is unpacked twice.
         chunk = (getattr(self.matrix, "chunks", None) or (1,))[0]
-        return row_blocks(n_rows, 1, chunk * max(1, _BLOCK_VALUES // (chunk * max(1, width))))
+        in_memory = sparse.issparse(self.matrix) or isinstance(self.matrix, np.ndarray)
+        values = _MEMORY_VALUES if in_memory else _FILE_VALUES
+        return row_blocks(n_rows, 1, chunk * max(1, values // (chunk * width)))
 
     def _read(self, rows: slice | Ints) -> Any:
         """Files are read here, by one thread; a Dask array stays lazy, for a worker to read."""

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from scmrec._types import Floats
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block
 
 # The kind of values is judged on this many cells.
 _CELLS = 32
@@ -29,7 +29,7 @@ class Values:
 
 
 def detect_values(sample: Block) -> Values:
-    """Counts in any unit, `log(1 + counts)` in any unit and usual base, or plain values if some are negative."""
+    """Counts in any unit, `log(1 + counts)` in a usual base, or plain values if some are negative."""
     if sample.data.min(initial=0) < 0:
         return Values("plain")
     cells = _some_cells(sample)
@@ -55,7 +55,7 @@ def _some_cells(sample: Block) -> list[Floats]:
 
 def _are_whole_multiples(cells: list[Floats]) -> bool:
     """Counts times a factor for each cell: its smallest value is then one count, whatever genes were kept."""
-    ratios = np.concatenate([cell / max(cell.min(), 1e-60) for cell in cells])
+    ratios = np.concatenate([cell / max(float(cell.min()), 1e-60) for cell in cells])
     small = ratios[(ratios > 1 + _ROUNDING) & (ratios < 5.5)]
     return len(small) > 0 and bool(np.mean(np.abs(small / np.rint(small) - 1) < _ROUNDING) > 0.8)
 

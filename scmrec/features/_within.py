@@ -15,7 +15,7 @@ from scmrec.features._names import describe, share_like
 from scmrec.features._pca import Embedding
 from scmrec.features._peaks import incidence, link_peaks
 from scmrec.features._shared import shared_features
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block
 
 # Fewer shared features than this share of the shorter list, and than this number, match by accident.
 _LEAST_SHARE, _ENOUGH = 0.1, 200

@@ -1,0 +1,124 @@
+"""From the measurements of two data sets to coordinates that can be aligned."""
+
+from os import PathLike
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scmrec import _store
+from scmrec._blocks import workers
+from scmrec._checks import per_side, require_choice, require_key, require_range
+from scmrec._types import PerSide, Seed
+from scmrec.features import MODALITIES, Input, prepare
+
+_Modality: TypeAlias = Literal["auto", "rna", "atac", "protein", "other"]
+_Table: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+
+def mrec_prepare(
+    query: AnnData,
+    reference: AnnData,
+    *,
+    modality: PerSide[_Modality] = "auto",
+    layer: PerSide[str | None] = None,
+    gene_symbols: PerSide[str | None] = None,
+    genes: _Table | None = None,
+    links: _Table | None = None,
+    n_comps: int = 50,
+    key_added: str = "mrec",
+    copy: bool = False,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+) -> tuple[AnnData, AnnData] | None:
+    """Turn the measurements of a query and a reference into coordinates for `tl.mrec_align`.
+
+    Two sides of one modality get one joint space: a PCA of variable genes for RNA, LSI for ATAC, and CLR
+    for antibody counts. Two modalities get a space each, and a third made of linked features. All is
+    fitted on a sample of cells and applied in blocks, so the input may be sparse, backed or a Dask array.
+
+    `modality`, `layer` and `gene_symbols` take one value or a `(query, reference)` tuple.
+
+    Parameters
+    ----------
+    query
+        The cells to be annotated.
+    reference
+        The cells to match them to.
+    modality
+        `"rna"`, `"atac"`, `"protein"`, or `"other"` for values that are used as they are. `"auto"` goes by
+        `var["feature_types"]`, the features' names and the values.
+    layer
+        The layer to read in place of `X`. RNA may be counts or log-normalised, but not scaled.
+    gene_symbols
+        The column of `var` that names the features, in place of `var_names`.
+    genes
+        Gene coordinates, which link peaks to genes: a DataFrame, or a GTF, GFF3, BED or TSV file.
+    links
+        A table of query feature, reference feature and optional weight: for antibodies, orthologues
+        or peak links.
+    n_comps
+        The largest number of components.
+    key_added
+        Prefix of the keys that are written.
+    copy
+        Return changed copies, and leave the two objects as they are.
+    rng
+        Seed or generator for the sample and the start of the PCA.
+    n_jobs
+        Number of threads; by default, all cores. An active Dask client's workers do the blocks instead.
+
+    Returns
+    -------
+    `None`, or `(query, reference)` if `copy` is set. These fields are written on both:
+
+    `.obsm["mrec_prepared"]`
+        The side's coordinates. An empty cell has a row of NaN.
+    `.uns["mrec_prepared"]`
+        What was detected, and the fingerprint that ties the two sides together.
+    """
+    _store.check_pair(query, reference)
+    if not copy:
+        _store.check_prepared_keys(query, reference, key_added)
+    require_range("n_comps", n_comps, 1, integer=True)
+    options = zip(
+        (query, reference),
+        ("query", "reference"),
+        per_side("modality", modality),
+        per_side("layer", layer),
+        per_side("gene_symbols", gene_symbols),
+        strict=True,
+    )
+    inputs = [_read(*side) for side in options]
+    with workers(n_jobs):
+        made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=np.random.default_rng(rng))
+    if copy:
+        query, reference = _store.copy_pair(query, reference)
+    first, second = map(_store.Prepared, made.coordinates, made.linked or (None, None))
+    _store.write_prepared(
+        query, reference, (first, second), mode=made.mode, notes=made.notes, doubts=made.doubts, key=key_added
+    )
+    return (query, reference) if copy else None
+
+
+def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: str | None) -> Input:
+    require_choice("modality", modality, ("auto", *MODALITIES))
+    if cells.n_vars == 0:
+        raise ValueError(
+            f"The {side} has no features. Check the filter that made it, or align with use_rep=."
+        )
+    where, matrix = _matrix(cells, side, layer)
+    var = cells.var if isinstance(cells.var, pd.DataFrame) else cells.var.to_memory()
+    positions = np.asarray(cells.obsm["spatial"]) if "spatial" in cells.obsm else None
+    return Input(side, where, matrix, var, modality, gene_symbols, positions)
+
+
+def _matrix(cells: AnnData, side: str, layer: str | None) -> tuple[str, Any]:
+    layers = [name for name in cells.layers if name is not None]
+    if layer is not None:
+        require_key(layer, layers, f"{side}.layers")
+        return f"{side}.layers[{layer!r}]", cells.layers[layer]
+    if (matrix := cells.X) is None:
+        raise ValueError(f"{side}.X is None. Name one of its layers, {layers}, with layer=.")
+    return f"{side}.X", matrix
