@@ -37,7 +37,9 @@ def brain_like(*args, **kwargs):
 
 def label_scores(truth, predicted, reference_labels):
     """`(accuracy, macro F1)` over the query cells whose type the reference has. Unassigned is wrong."""
-    truth, predicted, known = (np.asarray(v, object).astype(str) for v in (truth, predicted, reference_labels))
+    truth, predicted, known = (
+        np.asarray(v, object).astype(str) for v in (truth, predicted, reference_labels)
+    )
     scored = np.isin(truth, known)
     truth, predicted = truth[scored], predicted[scored]
     f1 = [

@@ -21,7 +21,9 @@ def real_pair(data_folder):
     """Load `(query, reference, the query's true obs)`, with all that gives the answer away removed."""
 
     def load(name):
-        query, reference = (anndata.read_h5ad(data_folder / name / f"{s}.h5ad") for s in ("query", "reference"))
+        query, reference = (
+            anndata.read_h5ad(data_folder / name / f"{s}.h5ad") for s in ("query", "reference")
+        )
         truth = query.obs.copy()
         query.obs = query.obs[[]]
         query.uns, reference.uns = {}, {}

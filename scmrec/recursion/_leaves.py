@@ -43,14 +43,9 @@ def match_leaves(tasks: list[Task], rules: Rules) -> list[Piece]:
     pieces = []
     for index, (task, plan) in enumerate(zip(tasks, solve(rules.matcher, stack), strict=True)):
         leaf = replace(stack, a=a[index], b=b[index], cost=cost[index])
-        pieces.append(piece_of(task, plan, leaf, rules.support))
+        counts, columns, values = thin(plan, leaf, rules.support)
+        pieces.append(Piece(task.query.ids, counts[: len(task.query)], task.reference.ids[columns], values))
     return pieces
-
-
-def piece_of(task: Task, plan: Floats, problem: Problem, support: int) -> Piece:
-    """A task's plan as rows of the whole coupling."""
-    counts, columns, values = thin(plan, problem, support)
-    return Piece(task.query.ids, counts[: len(task.query)], task.reference.ids[columns], values)
 
 
 def assemble(pieces: list[Piece], weights: Floats, n_columns: int) -> csr_array:
@@ -89,6 +84,11 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
         x[:, :-2] *= -2
         x /= rules.bandwidth / _EPSILON if rules.bandwidth else x[:, -1].mean() + y[:, -2].mean() or 1
         np.matmul(x, y.T, out=out)
-    if query.labels is not None and reference.labels is not None:
-        anchors = np.flatnonzero(query.labels >= 0)
-        out[anchors] += np.float32(_MISMATCH) * (query.labels[anchors, None] != reference.labels)
+    bind_anchors(out, query.labels, reference.labels)
+
+
+def bind_anchors(cost: Floats, anchors: Ints | None, labels: Ints | None) -> None:
+    """Add to `cost` what each anchor pays for a reference cell that does not have its label."""
+    if anchors is not None and labels is not None:
+        rows = np.flatnonzero(anchors >= 0)
+        cost[rows] += np.float32(_MISMATCH) * (anchors[rows, None] != labels)

@@ -1,0 +1,55 @@
+"""The one place that knows what is stored in the user's objects, and where."""
+
+from scmrec._store._alignment import (
+    Alignment,
+    open_alignment,
+    put_alignment,
+    read_alignment,
+    read_coupling,
+    read_joint,
+    read_own_space,
+    read_result,
+    write_outlier_scores,
+)
+from scmrec._store._edit import Edit, check_pair, commit, copy_pair, obs_frame
+from scmrec._store._keys import confidence_key, joint_key, label_key
+from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
+from scmrec._store._transferred import (
+    claim_transfer,
+    open_transfer,
+    put_imputed,
+    put_labels,
+    put_values,
+    table,
+)
+
+__all__ = [
+    "Alignment",
+    "Edit",
+    "Prepared",
+    "check_pair",
+    "check_prepared_keys",
+    "claim_transfer",
+    "commit",
+    "confidence_key",
+    "copy_pair",
+    "joint_key",
+    "label_key",
+    "obs_frame",
+    "open_alignment",
+    "open_transfer",
+    "prepared_key",
+    "put_alignment",
+    "put_imputed",
+    "put_labels",
+    "put_values",
+    "read_alignment",
+    "read_coupling",
+    "read_joint",
+    "read_own_space",
+    "read_prepared",
+    "read_result",
+    "table",
+    "write_outlier_scores",
+    "write_prepared",
+]

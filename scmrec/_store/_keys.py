@@ -1,0 +1,35 @@
+"""The names under which results are stored. Each starts with the user's `key`."""
+
+#: The version of what is stored. A change that earlier results cannot follow raises it, with a migration.
+FORMAT = 1
+DEFAULT_KEY = "mrec"
+#: Endings that the package keeps for itself, so that no transferred column or entry may have them.
+RESERVED = {
+    "obs": ("match", "novelty", "agreement", "outlier_score"),
+    "obsm": ("coupling", "prepared", "linked", "imputed"),
+}
+
+
+def storable(name: object) -> str:
+    """A name that HDF5 and Zarr take as a key. In both, `/` would open a group."""
+    return str(name).replace("/", "_")
+
+
+def label_key(key: str, column: object) -> str:
+    """Where a column, or anything else named `column`, is stored."""
+    return storable(f"{key}_{column}")
+
+
+def confidence_key(key: str, column: object) -> str:
+    """The `obs` column of a transferred label's confidence."""
+    return label_key(key, f"{column}_confidence")
+
+
+def probabilities_key(key: str, column: object) -> str:
+    """The `obsm` entry of a transferred label's share for each class."""
+    return label_key(key, f"{column}_probabilities")
+
+
+def joint_key(key: str) -> str:
+    """The `obsm` entry of the joint space."""
+    return storable(f"X_{key}")

@@ -1,0 +1,86 @@
+"""One run of the engine: place the sides in one space, descend, and measure."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scmrec._blocks import map_rows
+from scmrec._rows import row_peaks
+from scmrec._types import Floats, Ints
+from scmrec.geometry import squared_norms
+from scmrec.metrics import sample_pairs, sampled_distortion
+from scmrec.recursion._descent import descend
+from scmrec.recursion._direct import match_directly
+from scmrec.recursion._inputs import Settings
+from scmrec.recursion._placement import Placement
+from scmrec.recursion._result import Matching, with_unused_cells
+from scmrec.recursion._sides import Pair
+
+# The transport distance is summed over all entries up to this many, and beyond that sampled.
+_EXACT_ENTRIES = 2**16
+_SAMPLED_ENTRIES = 2**13
+# A cost that comes in blocks gives single entries as the diagonals of blocks this wide.
+_DIAGONAL = 32
+
+
+def run(
+    pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, recursive: bool, correct: bool
+) -> Matching:
+    """Match the checked sides."""
+    # Streams of their own, so that runs with other settings are scored on the same sample.
+    placing, descending, measuring = np.random.default_rng(rng.integers(2**63)).spawn(3)
+    if recursive or mode == "wasserstein":
+        placement = _place(pair, mode, settings, placing, correct=correct)
+        coupling = descend(placement, pair.query, pair.reference, settings, descending)
+    else:
+        coupling, placement = match_directly(pair.query, pair.reference, settings, placing)
+    balance = placement.balance if settings.balance is None else settings.balance
+    matching = Matching(
+        coupling=coupling,
+        mapping=map_rows(lambda rows: row_peaks(coupling[rows])[0], len(pair.query), placement.support),
+        distortion=_distortion(coupling, pair, placement, measuring),
+        joint=placement.joint or (placement.x, placement.y),
+        stability=float(placement.stability),
+        agreement=placement.agreement,
+        notes={"balance": balance, **placement.notes},
+        doubts=placement.doubts,
+    )
+    return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
+
+
+def _place(
+    pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, correct: bool
+) -> Placement:
+    if mode == "gromov":
+        from scmrec.recursion._gromov import place_gromov
+
+        return place_gromov(pair.query, pair.reference, settings, rng)
+    if mode == "fused":
+        from scmrec.recursion._fuse import place_fused
+
+        return place_fused(pair.query, pair.reference, settings, rng)
+    if correct and pair.cost is None:
+        from scmrec.recursion._correct import place_batches
+
+        return place_batches(pair.query, pair.reference, settings, rng)
+    return Placement(pair.query.values, pair.reference.values, cost=pair.cost)
+
+
+def _distortion(coupling: csr_array, pair: Pair, placement: Placement, rng: np.random.Generator) -> float:
+    if placement.geometries is not None:
+        weights = pair.query.weights, pair.reference.weights
+        return sampled_distortion(coupling, *placement.geometries, rng=rng, weights=weights).value
+    if coupling.nnz <= _EXACT_ENTRIES:
+        entries = coupling.tocoo()
+        mean = entries.data @ _pair_costs(pair, entries.row, entries.col)
+    else:
+        mean = _pair_costs(pair, *sample_pairs(coupling, _SAMPLED_ENTRIES, rng)).mean(dtype=np.float64)
+    return float(np.sqrt(max(mean, 0)))
+
+
+def _pair_costs(pair: Pair, rows: Ints, columns: Ints) -> Floats:
+    """The cost of each pair of cells, before any correction."""
+    x, y = pair.query.values, pair.reference.values
+    if pair.cost is None:
+        return map_rows(lambda b: squared_norms(x[rows[b]] - y[columns[b]]), len(rows), 8 * x.shape[1])
+    blocks = (slice(start, start + _DIAGONAL) for start in range(0, len(rows), _DIAGONAL))
+    return np.concatenate([pair.cost(rows[block], columns[block]).diagonal() for block in blocks])

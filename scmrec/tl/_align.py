@@ -1,0 +1,185 @@
+"""Align two AnnData objects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from scmrec import _store as store
+from scmrec._blocks import workers
+from scmrec._checks import warn
+from scmrec._types import PerSide, Seed
+from scmrec.matchers import Matcher
+from scmrec.partition import Partitioner
+from scmrec.recursion import Matching, Metric, Mode
+from scmrec.tl._columns import names_in
+from scmrec.tl._labels import Labelling, transfer_labels
+from scmrec.tl._request import Request, read_request
+from scmrec.transfer import novelty
+
+
+def mrec_align(
+    query: AnnData,
+    reference: AnnData,
+    *,
+    labels: str | Sequence[str] | None = None,
+    mode: Mode | Literal["auto"] = "auto",
+    use_rep: PerSide[str] | None = None,
+    metric: PerSide[Metric] = "auto",
+    anchors: str | None = None,
+    weights: PerSide[str | ArrayLike | None] = None,
+    batch_key: str | None = None,
+    min_confidence: float = 0.0,
+    probabilities: bool = False,
+    balance: float | Literal["auto"] = "auto",
+    correct: bool | Literal["auto"] = "auto",
+    alpha: float | Literal["auto"] = "auto",
+    epsilon: float | Literal["auto"] = "auto",
+    partitioner: str | Partitioner = "kmeans",
+    matcher: str | Matcher = "sinkhorn",
+    n_clusters: int | Literal["auto"] = "auto",
+    leaf_size: int = 512,
+    recursive: bool = True,
+    key_added: str = "mrec",
+    copy: bool = False,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> tuple[AnnData, AnnData] | None:
+    """Couple the query's cells to the reference's, and transfer labels across the coupling.
+
+    Parameters
+    ----------
+    query, reference
+        The two data sets, after `scmrec.pp.mrec_prepare` unless `use_rep` is given.
+    labels
+        One or more columns of `reference.obs` to transfer. The first may also shape the distances.
+    mode
+        `"wasserstein"`, `"gromov"` or `"fused"`. `"auto"` takes what suits the prepared data.
+    use_rep
+        Your own coordinates: a key of `obsm` or `"X"`, or a `(query, reference)` tuple. It needs `mode`.
+        With `metric="precomputed"` it names square matrices of distances, in `obsm` or `obsp`.
+    metric
+        The distance within each side, as in `scmrec.match`. On geometry alone, `"auto"` tries several.
+    anchors
+        A column of `query.obs` that gives a few cells their label and is missing for the others.
+    weights
+        The cells' masses: a column of `obs`, `"geometry"` to match shape and not abundance, or a
+        `(query, reference)` tuple of those, of arrays or of None.
+    batch_key
+        A column of `reference.obs` that tells the batches that it is made of.
+    min_confidence
+        Cells whose confidence is lower stay unassigned.
+    probabilities
+        Also store each label's share of the vote.
+    balance, correct, alpha, epsilon, partitioner, matcher, n_clusters, leaf_size, recursive
+        The engine's options: see `scmrec.match`.
+    key_added
+        The prefix of every key written.
+    copy
+        Return aligned copies, and leave the objects as they are.
+    n_jobs
+        The number of threads; all cores by default. It never changes the result.
+    rng
+        A seed or a generator.
+
+    Returns
+    -------
+    `(query, reference)` if `copy`. It replaces any earlier result under `key_added`, and writes
+
+    - `query.obs["mrec_<column>"]` and `["mrec_<column>_confidence"]` for each of `labels`;
+    - `query.obsm["mrec_<column>_probabilities"]`, on request;
+    - `query.obs["mrec_match"]`, the best reference cell, and `["mrec_novelty"]`;
+    - `query.obs["mrec_agreement"]`, where the mode measures how far other solutions agree;
+    - `query.obsm["mrec_coupling"]` and `query.uns["mrec"]`;
+    - `obsm["X_mrec"]` and `uns["mrec_joint"]` on both sides.
+    """
+    store.check_pair(query, reference)
+    if copy:
+        query, reference = store.copy_pair(query, reference)
+    columns = names_in(labels)
+    source = {
+        "mode": mode,
+        "use_rep": use_rep,
+        "anchors": anchors,
+        "weights": weights,
+        "batch_key": batch_key,
+    }
+    engine = {
+        "metric": metric,
+        "balance": balance,
+        "correct": correct,
+        "alpha": alpha,
+        "epsilon": epsilon,
+        "partitioner": partitioner,
+        "matcher": matcher,
+        "n_clusters": n_clusters,
+        "leaf_size": leaf_size,
+        "recursive": recursive,
+    }
+    job = Job(query, reference, columns, Labelling(key_added, min_confidence, probabilities))
+    generator = np.random.default_rng(rng)
+    with workers(n_jobs):
+        request = job.read(source, generator)
+        matching = request.solve(**engine, rng=generator)
+        job.write(request, matching, {**source, **engine, "rng": rng}, generator)
+    return (query, reference) if copy else None
+
+
+class Job:
+    """The AnnData side of one alignment. Making it refuses what could not be stored afterwards."""
+
+    def __init__(self, query: AnnData, reference: AnnData, columns: list[str], labelling: Labelling) -> None:
+        self.query, self.reference, self.columns, self.labelling = query, reference, columns, labelling
+        self._edits = store.open_alignment(query, reference, labelling.key)
+        self._labels = [labelling.claim(self._edits[0], reference, column) for column in columns]
+
+    def read(self, options: Mapping[str, Any], rng: np.random.Generator) -> Request:
+        """The engine's input, by the options of `read_request`."""
+        label = self.columns[0] if self.columns else None
+        return read_request(
+            self.query, self.reference, label=label, key=self.labelling.key, rng=rng, **options
+        )
+
+    def write(
+        self,
+        request: Request,
+        matching: Matching,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+        **fields: Any,
+    ) -> None:
+        """Voice the doubts, transfer the labels, and store it all; `fields` join `query.uns[key]`."""
+        for doubt in matching.doubts:
+            warn(doubt)
+        given = [request.arguments["x"], request.arguments["y"], *(request.arguments.get("shared") or ())]
+        x, y = (z.copy() if any(np.may_share_memory(z, g) for g in given) else z for z in matching.joint)
+        settings = {
+            **params,
+            **vars(self.labelling),
+            "mode": request.arguments["mode"],
+            "labels": self.columns,
+        }
+        store.put_alignment(
+            self._edits,
+            replace(matching, joint=(x, y)),
+            novelty(matching.coupling, x, y, rng),
+            {name: plain(value) for name, value in settings.items() if value is not None},
+            self.labelling.key,
+        )
+        alignment = store.Alignment(matching.coupling, (x, y), matching.agreement)
+        for column, labels in zip(self.columns, self._labels, strict=True):
+            transfer_labels(self._edits[0], alignment, self.reference, column, labels, self.labelling)
+        self._edits[0].fields.update(fields)
+        store.commit(*self._edits)
+
+
+def plain(value: Any) -> Any:
+    """An option's value in a form that `uns` can save."""
+    if isinstance(value, str | int | float | np.generic):
+        return value
+    if isinstance(value, tuple | list) and len(value) <= 100:
+        return [str(plain(item)) for item in value]
+    return getattr(value, "__name__", "none" if value is None else type(value).__name__)

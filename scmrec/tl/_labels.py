@@ -1,0 +1,58 @@
+"""Carry one column of labels across a coupling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scmrec import _store as store
+from scmrec._checks import require_memory, require_range
+from scmrec.tl._columns import as_labels, read_column
+from scmrec.transfer import confidence, vote
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How labels are to be stored."""
+
+    key: str = "mrec"
+    min_confidence: float = 0.0
+    probabilities: bool = False
+
+    def __post_init__(self) -> None:
+        require_range("min_confidence", self.min_confidence, 0, 1)
+
+    def claim(self, edit: store.Edit, reference: AnnData, column: str) -> Any:
+        """The reference's labels, once it is clear that their transfer can be stored."""
+        labels = as_labels(read_column(reference, "reference", column), "reference")
+        _, source = store.claim_transfer(edit, "obs", column, self.key)
+        edit.claim("obs", store.confidence_key(self.key, column), source)
+        if self.probabilities:
+            n_cells, n_labels = edit.adata.n_obs, len(labels.categories)
+            request = f"A table of {n_cells:,} cells by {n_labels:,} labels"
+            require_memory(4 * n_cells * n_labels, request, "Leave probabilities=False.")
+        return labels
+
+
+def transfer_labels(
+    edit: store.Edit, alignment: store.Alignment, reference: AnnData, column: str, labels: Any, how: Labelling
+) -> None:
+    """Put the coupling's vote on `labels` into the edit."""
+    ballot = vote(alignment.coupling, labels.codes, len(labels.categories))
+    x, y = alignment.joint or (None, None)
+    # A seed of its own gives a column the same confidence whenever it is transferred.
+    certainty = confidence(ballot, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))
+    if alignment.agreement is not None:
+        certainty = certainty * alignment.agreement
+    winners = np.where(certainty >= how.min_confidence, ballot.winners, -1)
+    store.put_labels(
+        edit,
+        column,
+        pd.Categorical.from_codes(winners, dtype=labels.dtype),
+        certainty,
+        ballot.shares.astype(np.float32).toarray() if how.probabilities else None,
+        reference.uns.get(f"{column}_colors"),
+        how.key,
+    )

@@ -1,0 +1,166 @@
+"""From two AnnData objects and the user's options to one call of the engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy.sparse import issparse
+
+from scmrec import _store as store
+from scmrec._checks import per_side, require_choice, require_key, require_memory
+from scmrec._types import Floats, PerSide
+from scmrec.manifold import geometry_weights
+from scmrec.recursion import MODES, Matching, match
+from scmrec.tl._columns import anchor_codes, as_labels, read_column
+
+_SIDES = ("query", "reference")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `match` that come out of the two objects. It holds arrays alone, and pickles."""
+
+    arguments: Mapping[str, Any]
+    #: What `mrec_prepare` found to doubt.
+    doubts: tuple[str, ...] = ()
+    #: How far the links between the features carry signal, from 0 to 1.
+    link_trust: float = 1.0
+
+    def solve(self, **options: Any) -> Matching:
+        """Run `match` with these further options, leaving its doubts for the caller to voice."""
+        matching = match(**{**self.arguments, **options}, quiet=True)
+        agreement = matching.agreement
+        if self.link_trust < 1:
+            agreement = self.link_trust * (np.ones(len(matching.mapping)) if agreement is None else agreement)
+        return replace(
+            matching,
+            agreement=agreement,
+            stability=matching.stability * self.link_trust,
+            doubts=(*self.doubts, *matching.doubts),
+        )
+
+
+def read_request(
+    query: AnnData,
+    reference: AnnData,
+    *,
+    label: str | None = None,
+    mode: str = "auto",
+    use_rep: PerSide[str] | None = None,
+    anchors: str | None = None,
+    weights: Any = None,
+    batch_key: str | None = None,
+    key: str = "mrec",
+    rng: np.random.Generator,
+) -> Request:
+    """Gather coordinates, weights and codes. Empty cells get weight 0."""
+    require_choice("mode", mode, ("auto", *MODES))
+    codes = _read_codes(query, reference, label, anchors, batch_key)
+    if use_rep is None:
+        request, filled = _from_prepared(query, reference, mode, key)
+    else:
+        request, filled = _from_own(query, reference, mode, use_rep, key)
+    masses = tuple(
+        _read_weights(adata, side, option, request.arguments[values], usable, rng)
+        for adata, side, option, values, usable in zip(
+            (query, reference), _SIDES, per_side("weights", weights), "xy", filled, strict=True
+        )
+    )
+    return replace(request, arguments={**request.arguments, **codes, "weights": masses})
+
+
+def _from_prepared(query: AnnData, reference: AnnData, mode: str, key: str) -> tuple[Request, list[Any]]:
+    x, y, record = store.read_prepared(query, reference, key)
+    fitting, doubts = str(record["mode"]), tuple(map(str, record["doubts"]))
+    if fitting == "none" and mode != "gromov":
+        raise ValueError(" ".join(doubts))
+    if fitting == "gromov" and mode in ("wasserstein", "fused"):
+        raise ValueError(
+            f'mode="{mode}" compares cells across the sides, but no feature links them. Give genes= or '
+            'links= to scmrec.pp.mrec_prepare, or use mode="gromov".'
+        )
+    # Whoever asks for geometry alone has no use for doubts about the links.
+    doubts = () if mode == "gromov" else doubts
+    mode = fitting if mode == "auto" else mode
+    own = x.coordinates, y.coordinates
+    shared = own if x.linked is None or y.linked is None else (x.linked, y.linked)
+    arguments = dict(zip("xy", shared if mode == "wasserstein" else own, strict=True))
+    trust = 1.0 if mode == "gromov" else float(record.get("link_trust", 1.0))
+    request = Request(
+        {**arguments, "mode": mode, "shared": shared if mode == "fused" else None}, doubts, trust
+    )
+    return request, [~np.isnan(a[:, 0] + b[:, 0]) for a, b in zip(own, shared, strict=True)]
+
+
+def _from_own(
+    query: AnnData, reference: AnnData, mode: str, use_rep: PerSide[str], key: str
+) -> tuple[Request, list[Any]]:
+    x, y = map(_read_representation, (query, reference), _SIDES, per_side("use_rep", use_rep))
+    if mode == "auto":
+        raise ValueError(
+            "With use_rep, scmrec cannot know whether the two spaces are the same one. Say "
+            'mode="wasserstein" if they are, as after Harmony or scVI on both sides together, or '
+            'mode="gromov" if they are not.'
+        )
+    if mode != "fused":
+        return Request({"x": x, "y": y, "mode": mode}), [None, None]
+    if store.prepared_key(query, key) in query.obsm:
+        request, filled = _from_prepared(query, reference, mode, key)
+        return replace(request, arguments={**request.arguments, "x": x, "y": y}), filled
+    return Request({"x": x, "y": y, "mode": mode, "shared": (x, y)}), [None, None]
+
+
+def _read_representation(adata: AnnData, side: str, name: str) -> Any:
+    entries = {**adata.obsp, **adata.obsm}
+    require_key(name, ["X", *entries], f"{side}.obsm")
+    matrix = adata.X if name == "X" else entries[name]
+    if matrix is None:
+        raise ValueError(f"The {side} has no X. Name an entry of obsm with use_rep=.")
+    if name in adata.obsp and issparse(matrix):
+        raise ValueError(f"{side}.obsp[{name!r}] is sparse, but precomputed distances must be complete.")
+    if isinstance(matrix, np.ndarray) or issparse(matrix):
+        return matrix
+    cure = "Run scmrec.pp.mrec_prepare, which reads it in blocks, and leave use_rep out."
+    require_memory(8 * matrix.shape[0] * matrix.shape[-1], f"Loading the {side}'s {name!r}", cure)
+    for load in ("compute", "to_memory"):
+        if hasattr(matrix, load):
+            return getattr(matrix, load)()
+    return np.asarray(matrix)
+
+
+def _read_codes(
+    query: AnnData, reference: AnnData, label: str | None, anchors: str | None, batch_key: str | None
+) -> dict[str, Any]:
+    codes: dict[str, Any] = {}
+    if label is not None:
+        labels = as_labels(read_column(reference, "reference", label), "reference")
+        anchored = None if anchors is None else anchor_codes(read_column(query, "query", anchors), labels)
+        codes["labels"] = anchored, labels.codes
+    elif anchors is not None:
+        raise ValueError("anchors= gives some query cells a label. Name the reference's column with labels=.")
+    if batch_key is not None:
+        # Cells whose batch is missing form one batch of their own.
+        codes["batches"] = read_column(reference, "reference", batch_key).factorize(use_na_sentinel=False)[0]
+    return codes
+
+
+def _read_weights(
+    adata: AnnData, side: str, option: Any, values: Any, usable: Any, rng: np.random.Generator
+) -> Floats | None:
+    usable = np.ones(adata.n_obs, bool) if usable is None else usable
+    if not usable.any():
+        raise ValueError(f"Every cell of the {side} is empty on the features in use. Check its X, or layer=.")
+    if isinstance(option, str) and option == "geometry":
+        points = values.toarray() if issparse(values) else np.asarray(values)
+        masses = np.zeros(adata.n_obs)
+        masses[usable] = geometry_weights(points[usable].astype(np.float32), rng)
+        return masses
+    if isinstance(option, str):
+        option = read_column(adata, side, option).to_numpy()
+    if option is None:
+        return None if usable.all() else usable.astype(float)
+    masses = np.asarray(option)
+    # Weights of the wrong shape or kind go on to the engine, which names the fault.
+    return masses * usable if masses.shape == usable.shape and masses.dtype.kind in "fiub" else masses
