@@ -41,9 +41,9 @@ def namings(var: pd.DataFrame, gene_symbols: str | None, side: str) -> list[pd.I
         require_key(gene_symbols, var.columns, f"{side}.var")
         return [_column(var[gene_symbols], own)]
     symbols, ids = (_columns_like(var, pattern, own) for pattern in (_SYMBOL_COLUMN, _ID_COLUMN))
-    if _are_symbols(own):
+    if are_symbols(own):
         return [own, *symbols, *ids]
-    return sorted([*symbols, own, *ids], key=lambda names: not _are_symbols(names))
+    return sorted([*symbols, own, *ids], key=lambda names: not are_symbols(names))
 
 
 def describe(names: pd.Index) -> str:
@@ -66,7 +66,8 @@ def _are_positions(names: "list[str] | pd.Index") -> bool:
     )
 
 
-def _are_symbols(names: pd.Index) -> bool:
+def are_symbols(names: pd.Index) -> bool:
+    """Whether the names are neither Ensembl IDs nor numbers."""
     return share_like(names, _ENSEMBL) <= 0.5 and not all(name.isdecimal() for name in glance(names))
 
 

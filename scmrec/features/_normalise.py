@@ -34,7 +34,7 @@ class Normaliser:
     target: float = TARGET
 
     def __call__(self, block: Block, columns: Ints | None = None) -> Block:
-        """The normalised block, cut to `columns`, which are distinct."""
+        """The normalised block, cut to `columns`."""
         return self.logged(*self.linear(block), columns)
 
     def linear(self, block: Block) -> tuple[Block, Floats]:

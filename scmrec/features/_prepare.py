@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from scmrec._types import Floats
-from scmrec.features._assay import Assay, Input, Preparation, open_assay, open_assays
+from scmrec.features._assay import Input, Preparation, open_assay, open_assays
 from scmrec.features._embed import embed_alone
+from scmrec.features._linked import is_map, prepare_linked
 from scmrec.features._within import prepare_within
-
-# Positions with fewer features than this are a map with a few markers, not an expression data set.
-_MARKERS = 20
 
 
 def prepare(
@@ -19,9 +17,7 @@ def prepare(
 ) -> Preparation:
     """The coordinates of both sides."""
     ours, theirs = assays = open_assays(query, reference, genes is not None, rng)
-    if ours.modality != theirs.modality or links is not None or any(map(_is_map, assays)):
-        from scmrec.features._linked import prepare_linked
-
+    if ours.modality != theirs.modality or links is not None or any(map(is_map, assays)):
         made = prepare_linked(ours, theirs, genes=genes, links=links, n_comps=n_comps, rng=rng)
     elif genes is not None:
         raise ValueError(
@@ -39,7 +35,3 @@ def prepare_alone(side: Input, n_comps: int, rng: np.random.Generator) -> Floats
     """The coordinates of one data set, with NaN for an empty cell."""
     assay = open_assay(side, rng)
     return assay.map(embed_alone(assay, n_comps, rng))
-
-
-def _is_map(assay: Assay) -> bool:
-    return assay.positions is not None and len(assay.names) < _MARKERS

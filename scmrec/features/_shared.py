@@ -7,7 +7,7 @@ import pandas as pd
 
 from scmrec._types import Ints
 from scmrec.features._assay import Assay
-from scmrec.features._names import feature_keys
+from scmrec.features._names import are_symbols, feature_keys
 from scmrec.features._sparse import column_sums, with_data
 
 
@@ -22,7 +22,7 @@ def own_features(assay: Assay) -> tuple[Ints, Ints]:
 def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
     """The query's and the reference's columns of the features that both name, and their ids.
 
-    The order is the reference's `own_features`. Where the names match badly, the sides' other lists of
+    The order does not depend on either file's. Where the names match badly, the sides' other lists of
     names are tried too.
     """
     if query.names.equals(reference.names) and any(feature_keys(query.names)):
@@ -36,7 +36,8 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
             best = np.stack([ours.to_numpy()[found >= 0], theirs.to_numpy()[found[found >= 0]]])
         if 2 * best.shape[1] > min(len(names), len(others)):
             break
-    ids = _ids(feature_keys(reference.names))[best[1]]
+    use_query = are_symbols(query.names) and not are_symbols(reference.names)
+    ids = _ids(feature_keys(query.names[best[0]] if use_query else reference.names[best[1]]))
     order = np.lexsort((best[1], ids))
     return best[0, order], best[1, order], ids[order]
 

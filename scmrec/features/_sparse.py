@@ -22,9 +22,11 @@ def column_sums(block: Block, row_weights: Floats | None = None) -> Floats:
 
 
 def take_columns(block: Block, columns: Ints) -> Block:
-    """`block[:, columns]` for distinct columns, in half the time."""
+    """`block[:, columns]` in half the time where no column is asked for twice."""
     places = np.full(block.shape[1], -1, block.indices.dtype)
     places[columns] = np.arange(len(columns))
+    if np.count_nonzero(places >= 0) < len(columns):
+        return block[:, columns]
     kept = np.flatnonzero((places >= 0).take(block.indices))
     starts = np.searchsorted(kept, block.indptr).astype(block.indptr.dtype)
     parts = block.data.take(kept), places.take(block.indices.take(kept)), starts

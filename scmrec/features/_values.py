@@ -57,9 +57,11 @@ def _are_whole_multiples(cells: list[Floats]) -> bool:
     """Counts times a factor for each cell: its smallest value is then one count, whatever genes were kept."""
     ratios = np.concatenate([cell / max(float(cell.min()), 1e-60) for cell in cells])
     small = ratios[(ratios > 1 + _ROUNDING) & (ratios < 5.5)]
-    return len(small) > 0 and bool(np.mean(np.abs(small / np.rint(small) - 1) < _ROUNDING) > 0.8)
+    return len(small) >= 5 and bool(np.mean(np.abs(small / np.rint(small) - 1) < _ROUNDING) > 0.8)
 
 
 def _have_one_total(cells: list[Floats]) -> bool:
+    """Whether the totals vary by no more than the rounding of their terms, though the cells differ."""
     totals = [cell.sum() for cell in cells]
-    return len(totals) > 3 and bool(0 < np.std(totals) / np.mean(totals) < _ROUNDING / 10)
+    terms = np.median([np.linalg.norm(cell - cell.mean()) for cell in cells])
+    return len(set(totals)) > 3 and bool(np.std(totals) < _ROUNDING * terms)

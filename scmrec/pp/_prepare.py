@@ -79,8 +79,9 @@ def mrec_prepare(
         What was detected, and the fingerprint that ties the two sides together.
     """
     _store.check_pair(query, reference)
-    if not copy:
-        _store.check_prepared_keys(query, reference, key_added)
+    if copy:
+        query, reference = _store.copy_pair(query, reference)
+    _store.check_prepared_keys(query, reference, key_added)
     require_range("n_comps", n_comps, 1, integer=True)
     options = zip(
         (query, reference),
@@ -93,8 +94,6 @@ def mrec_prepare(
     inputs = [_read(*side) for side in options]
     with workers(n_jobs):
         made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=np.random.default_rng(rng))
-    if copy:
-        query, reference = _store.copy_pair(query, reference)
     first, second = map(_store.Prepared, made.coordinates, made.linked or (None, None))
     _store.write_prepared(
         query, reference, (first, second), mode=made.mode, notes=made.notes, doubts=made.doubts, key=key_added
