@@ -27,7 +27,8 @@ BLOCK_VALUES = 2**18
 # Work that ends sooner than this, in seconds, shows no progress bar.
 _PATIENCE = 3.0
 
-# A new thread sees the default, so a map inside a map runs in its caller's thread.
+# Stands for the number of threads inside a map's worker, where a further map starts none.
+_IN_A_MAP = 0
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -59,13 +60,15 @@ def workers(n_jobs: int | None) -> Iterator[None]:
 
     BLAS keeps to one thread meanwhile, so that no result depends on `n_jobs`.
     """
+    outer = _threads.get()
     if n_jobs is None or n_jobs == -1:
-        n_jobs = _threads.get() or _cores()
+        n_jobs = outer or _cores()
     require_range("n_jobs", n_jobs, 1, integer=True)
     with ExitStack() as stack:
-        if _threads.get() is None:
+        if outer is None:
             stack.enter_context(_blas().limit(limits=1, user_api="blas"))
-        stack.callback(_threads.reset, _threads.set(n_jobs))
+        if outer != _IN_A_MAP:
+            stack.callback(_threads.reset, _threads.set(n_jobs))
         yield
 
 
@@ -87,11 +90,11 @@ def parallel_map(
     if total is None and isinstance(items, list | range | tuple):
         total = len(items)
     results = _results(function, iter(items), _dask_client() if remote else None)
-    if progress is None or _threads.get() == 0:
+    if progress is None or _threads.get() == _IN_A_MAP:
         return results
     from tqdm import tqdm
 
-    return iter(tqdm(results, desc=progress, total=total, delay=_PATIENCE, leave=False))
+    return iter(tqdm(results, desc=progress, total=total, delay=_PATIENCE, mininterval=1, leave=False))
 
 
 def map_rows(function: Callable[[slice], NDArray[_Scalar]], n_rows: int, row_width: int) -> NDArray[_Scalar]:
@@ -120,8 +123,8 @@ def _results(function: Callable[[_In], _Out], items: Iterator[_In], client: Any)
         yield from map(function, items)
     else:
         del ahead
-        with ThreadPoolExecutor(n_threads, initializer=_threads.set, initargs=(0,)) as pool:
-            yield from _in_order(partial(pool.submit, function), items, n_threads)
+        with ThreadPoolExecutor(n_threads, initializer=_threads.set, initargs=(_IN_A_MAP,)) as pool:
+            yield from _in_order(lambda item: pool.submit(function, item), items, n_threads)
 
 
 def _in_order(submit: Callable[[_In], Any], items: Iterator[_In], width: int) -> Iterator[Any]:
@@ -139,7 +142,7 @@ def _in_order(submit: Callable[[_In], Any], items: Iterator[_In], width: int) ->
 
 
 def _dask_client() -> Any:
-    if "distributed" not in sys.modules or _threads.get() == 0:
+    if "distributed" not in sys.modules or _threads.get() == _IN_A_MAP:
         return None
     try:
         return sys.modules["distributed"].default_client()
@@ -160,7 +163,7 @@ def _identity(value: _In) -> _In:
 
 
 def _run_remotely(item: _In, function: Callable[[_In], _Out]) -> _Out:
-    _threads.set(0)
+    _threads.set(_IN_A_MAP)
     return function(item)
 
 

@@ -63,8 +63,7 @@ def require_range(
 
 def require_memory(n_bytes: float, request: str, cure: str) -> None:
     """Refuse at once a request that would take more than half of this machine's memory."""
-    known = hasattr(os, "sysconf")
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else _USUAL_MEMORY
+    total = _total_memory()
     if n_bytes > total / 2:
         raise MemoryError(
             f"{request} needs {n_bytes / 1e9:,.1f} GB, and the limit is {total / 2e9:,.1f} GB "
@@ -79,3 +78,8 @@ def per_side(option: str, value: PerSide[_T]) -> tuple[_T, _T]:
     if len(value) != 2:
         raise ValueError(f"{option} takes one value or a (query, reference) tuple, not {len(value)} values.")
     return value[0], value[1]
+
+
+def _total_memory() -> int:
+    known = hasattr(os, "sysconf")
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else _USUAL_MEMORY

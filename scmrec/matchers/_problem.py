@@ -61,7 +61,7 @@ class Problem:
             name: value[index][np.ix_(*axes.get(name, (rows, columns)))]
             for name, value in self.arrays.items()
         }
-        return replace(self, **cut)  # type: ignore[arg-type]
+        return replace(self, **cut)
 
 
 class Matcher(Protocol):

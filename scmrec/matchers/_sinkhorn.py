@@ -96,7 +96,7 @@ def _spread(cost: Floats, potentials: Floats, a: Floats, b: Floats) -> float:
     """The mean absolute deviation within a row of the reduced cost, from a few rows."""
     sample = slice(None, None, max(1, len(a) // 16))
     rows, masses = cost[sample] - potentials, a[sample]
-    return float(ratio(masses @ np.abs(rows - (rows @ b)[:, None]) @ b, masses.sum()))
+    return float(ratio(masses @ np.abs(rows - (rows @ b)[:, None]) @ b, np.asarray(masses.sum())))
 
 
 @kernel
@@ -171,7 +171,7 @@ def _scale(
                 error += abs(scaled[j] * received[j] - b[p, j])
                 v[j] = min(max(_step(v[j], np.float32(1) / received[j], overshoot), _TINY), _HUGE)
                 scaled[j] = b[p, j] * v[j]
-            last = error < _MARGINAL_TOLERANCE or sweep == sweeps - 1
+            last = bool(error < _MARGINAL_TOLERANCE) or sweep == sweeps - 1
         if sweeps:
             for j in range(m):
                 potentials[p, j] += epsilon * np.log(v[j])

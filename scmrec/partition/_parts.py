@@ -1,9 +1,10 @@
 """Calling a partitioner, and extending its parts to more cells."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from scmrec._blocks import map_rows
@@ -78,7 +79,7 @@ def nearest(points: Floats, centres: Floats) -> Ints:
     return map_rows(lambda rows: remoteness(points[rows], centres).argmin(axis=1), len(points), len(centres))
 
 
-def _read_answer(answer: Ints | Bools, points: Floats) -> tuple[Ints, float]:
+def _read_answer(answer: NDArray[Any], points: Floats) -> tuple[Ints, float]:
     if answer.shape == (len(points),) and answer.dtype.kind in "iub":
         return answer.astype(np.intp), 0.0
     if answer.ndim == 2 and len(answer) == len(points) and answer.dtype == bool and answer.any(axis=1).all():

@@ -100,7 +100,7 @@ def read_codes(name: str, codes: Any, n_cells: int, used: Ints) -> Ints | None:
             "with -1 where the value is not known."
         )
     codes = np.maximum(codes[used].astype(np.intp), -1)
-    return codes if codes.max() >= 0 else None  # type: ignore[no-any-return]
+    return codes if codes.max() >= 0 else None
 
 
 def require_one_width(what: str, x: Floats, y: Floats) -> None:

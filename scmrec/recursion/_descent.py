@@ -13,8 +13,9 @@ from scmrec.geometry import Points
 from scmrec.partition import nearest
 from scmrec.recursion._inputs import Settings, Side
 from scmrec.recursion._leaves import Piece, assemble, match_leaves
+from scmrec.recursion._members import group, merge
 from scmrec.recursion._placement import Placement
-from scmrec.recursion._split import cut, group, merge, split
+from scmrec.recursion._split import count_parts, cut, split
 from scmrec.recursion._task import Cells, Child, Rules, Task
 
 # Pairs of cells that a descent may look at without anyone noticing. Small inputs spend them on
@@ -90,8 +91,7 @@ def _regroup(
         held = coupling[rows]
         yield Child(rows, *merge(held.indices, held.data))
         return
-    n_parts = min(-(-3 * len(rows) // (2 * rules.leaf_size)), 64)
-    parts = cut(places[rows], n_parts, rules, rng)
+    parts = cut(places[rows], count_parts(len(rows), 0, rules), rules, rng)
     for part in group(parts.labels, len(parts)):
         yield from _regroup(places, coupling, rows[part], rules, rng)
 
@@ -117,7 +117,11 @@ def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -
         leaf_size=settings.leaf_size,
         balance=balance,
         bandwidth=float(bandwidth) if bandwidth else None,
-        reach=int(np.clip(_CHEAP_PAIRS // len(placement.x), settings.leaf_size, 8 * settings.leaf_size)),
+        reach=int(
+            np.clip(
+                _CHEAP_PAIRS // len(placement.x), max(settings.leaf_size // 2, 16), 4 * settings.leaf_size
+            )
+        ),
         support=placement.support,
         cost=placement.cost,
     )

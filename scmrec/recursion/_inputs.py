@@ -36,7 +36,7 @@ class Settings:
     partitioner: Partitioner
     matcher: Matcher
     n_clusters: int | None = None
-    leaf_size: int = 512
+    leaf_size: int = 1024
     balance: float | None = None
     alpha: float | None = None
     epsilon: float | None = None

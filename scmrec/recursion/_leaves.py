@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from scmrec._blocks import parallel_map, row_blocks
 from scmrec._types import Floats, Ints
 from scmrec.geometry import squared_norms
 from scmrec.matchers import Problem, solve
@@ -17,6 +18,7 @@ _EPSILON = 0.004
 _SWEEPS = 60
 # What an anchor pays for a reference cell of another label, in mean costs.
 _MISMATCH = 30
+_PIECES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -43,25 +45,28 @@ def match_leaves(tasks: list[Task], rules: Rules) -> list[Piece]:
     pieces = []
     for index, (task, plan) in enumerate(zip(tasks, solve(rules.matcher, stack), strict=True)):
         leaf = replace(stack, a=a[index], b=b[index], cost=cost[index])
-        counts, columns, values = thin(plan, leaf, rules.support)
-        pieces.append(Piece(task.query.ids, counts[: len(task.query)], task.reference.ids[columns], values))
+        counts, kept, values = thin(plan, leaf, rules.support)
+        pieces.append(Piece(task.query.ids, counts[: len(task.query)], task.reference.ids[kept], values))
     return pieces
 
 
 def assemble(pieces: list[Piece], weights: Floats, n_columns: int) -> csr_array:
-    """The coupling whose row sums are `weights`. This empties `pieces`, to free their memory."""
+    """The coupling whose row sums are `weights`."""
     counts = np.zeros(len(weights) + 1, np.int64)
     for piece in pieces:
         counts[piece.rows + 1] = piece.counts
     indptr = counts.cumsum()
     indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
     indices, data = np.empty(indptr[-1], indptr.dtype), np.empty(indptr[-1])
-    while pieces:
-        piece = pieces.pop()
-        starts, values = piece.counts.cumsum() - piece.counts, piece.values.astype(np.float64)
-        places = np.repeat(indptr[piece.rows] - starts, piece.counts) + np.arange(len(values))
-        values *= np.repeat(weights[piece.rows] / np.add.reduceat(values, starts), piece.counts)
-        indices[places], data[places] = piece.columns, values
+
+    def write(batch: list[Piece]) -> None:
+        for piece in batch:
+            starts, values = piece.counts.cumsum() - piece.counts, piece.values.astype(np.float64)
+            places = np.repeat(indptr[piece.rows] - starts, piece.counts) + np.arange(len(values))
+            values *= np.repeat(weights[piece.rows] / np.add.reduceat(values, starts), piece.counts)
+            indices[places], data[places] = piece.columns, values
+
+    list(parallel_map(write, [pieces[block] for block in row_blocks(len(pieces), 1, _PIECES_AT_ONCE)]))
     coupling = csr_array((data, indices, indptr), shape=(len(weights), n_columns))
     coupling.sum_duplicates()
     return coupling
@@ -75,8 +80,8 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
         out -= out.min()
         out /= rules.bandwidth / _EPSILON if rules.bandwidth else out.mean() or 1
     else:
-        origin = query.points.mean(axis=0)
-        y_origin = reference.points.mean(axis=0) if rules.balance == 1 else origin
+        origin = _centre(query.points)
+        y_origin = _centre(reference.points) if rules.balance == 1 else origin
         # Two more coordinates let one product give |x|^2 - 2 x.y + |y|^2.
         x, y = (np.ones((len(c), len(origin) + 2), np.float32) for c in (query, reference))
         x[:, -1] = squared_norms(np.subtract(query.points, origin, out=x[:, :-2]))
@@ -85,6 +90,10 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
         x /= rules.bandwidth / _EPSILON if rules.bandwidth else x[:, -1].mean() + y[:, -2].mean() or 1
         np.matmul(x, y.T, out=out)
     bind_anchors(out, query.labels, reference.labels)
+
+
+def _centre(points: Floats) -> Floats:
+    return np.full(len(points), 1 / len(points), np.float32) @ points
 
 
 def bind_anchors(cost: Floats, anchors: Ints | None, labels: Ints | None) -> None:

@@ -43,7 +43,7 @@ def match(
     partitioner: str | Partitioner = "kmeans",
     matcher: str | Matcher = "sinkhorn",
     n_clusters: int | Literal["auto"] = "auto",
-    leaf_size: int = 512,
+    leaf_size: int = 1024,
     recursive: bool = True,
     quiet: bool = False,
     n_jobs: int | None = None,

@@ -85,7 +85,7 @@ def _keep_heaviest(plan: Floats, support: int, counts: Ints, columns: Ints, valu
                 heavier = np.int32(heavier + (found[k] > found[j]))
                 earlier = np.int32(earlier + ((found[k] == found[j]) & (k < j)))
             columns[total], values[total] = where[j], found[j]
-            total += heavier + earlier < support
+            total += int(heavier + earlier < support)
         counts[i] = total - first
     return total
 

@@ -74,5 +74,5 @@ class Rules:
 
     def is_leaf(self, n_rows: int, n_columns: int) -> bool:
         """Whether the matcher gets this many query and reference cells as they are."""
-        area = self.leaf_size * max(2 * self.leaf_size, 2 * self.reach)
+        area = self.leaf_size * 2 * max(self.leaf_size, self.reach)
         return n_rows == 1 or (n_rows <= self.leaf_size and n_rows * n_columns <= area)

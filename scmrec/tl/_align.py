@@ -41,7 +41,7 @@ def mrec_align(
     partitioner: str | Partitioner = "kmeans",
     matcher: str | Matcher = "sinkhorn",
     n_clusters: int | Literal["auto"] = "auto",
-    leaf_size: int = 512,
+    leaf_size: int = 1024,
     recursive: bool = True,
     key_added: str = "mrec",
     copy: bool = False,
