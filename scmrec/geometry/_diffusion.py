@@ -7,6 +7,7 @@ import numpy as np
 from scmrec._blocks import sample_rows
 from scmrec._checks import require_range
 from scmrec._types import Floats
+from scmrec.geometry._rows import distinct_rows
 from scmrec.graph import DenseWalk, classical_scaling, compress, decay_kernel, interpolate, normalize_density
 
 # The walk is built on this many cells, and the others take their neighbours' coordinates.
@@ -34,13 +35,13 @@ def potential_coordinates(values: Floats, rng: np.random.Generator, gamma: float
 
 
 def _coordinates(values: Floats, embed: Callable[[DenseWalk], Floats], rng: np.random.Generator) -> Floats:
-    sample = values[sample_rows(len(values), _SAMPLE, rng)]
+    drawn = values[sample_rows(len(values), _SAMPLE, rng)]
+    first, sets = distinct_rows(drawn)
+    sample = drawn[first]
     knn = max(_LEAST_NEIGHBORS, round(_BANDWIDTH_SHARE * len(sample)))
     kernel = normalize_density(decay_kernel(sample, knn=knn, decay=_DECAY, knn_max=3 * knn, rng=rng))
     landmarks = compress(sample, kernel, _LANDMARKS, rng)
     coordinates = landmarks.spread(embed(landmarks.walk))
-    return (
-        coordinates
-        if len(sample) == len(values)
-        else interpolate(sample, coordinates, values, _CARRIERS, rng)
-    )
+    if len(drawn) == len(values):
+        return coordinates[sets]
+    return interpolate(sample, coordinates, values, _CARRIERS, rng)

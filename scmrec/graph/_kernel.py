@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._blocks import map_rows
+from scmrec._rows import row_shares
 from scmrec._types import Floats, Ints
 from scmrec.graph._neighbors import neighbors
 
@@ -50,9 +51,8 @@ def normalize_density(kernel: sparse.csr_array) -> sparse.csr_array:
 
 
 def normalize_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Scale each row to sum to 1. A row of zeros stays so."""
-    sums = matrix.sum(axis=1)
-    return sparse.csr_array(sparse.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix)
+    """Scale each row to sum to 1, in the matrix's own precision. A row of zeros stays so."""
+    return row_shares(matrix).astype(matrix.dtype)
 
 
 def interpolate(known: Floats, values: Floats, points: Floats, k: int, rng: np.random.Generator) -> Floats:

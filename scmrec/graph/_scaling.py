@@ -7,6 +7,8 @@ from scmrec._types import Floats
 # Stress majorisation ends when a step moves the points by less than this share of their spread.
 _TOLERANCE = 1e-4
 _MOST_STEPS = 300
+# Distances under this share of the mean one all weigh about the same.
+_NEAR = 0.02
 
 
 def classical_scaling(rows: Floats, n: int) -> Floats:
@@ -21,11 +23,20 @@ def classical_scaling(rows: Floats, n: int) -> Floats:
 
 
 def metric_scaling(rows: Floats, n: int) -> Floats:
-    """`n` coordinates whose distances are nearest to the rows' own: SMACOF from classical scaling."""
-    wanted, layout = _distances(_gram(rows)).astype(np.float32), classical_scaling(rows, n).astype(np.float32)
+    """`n` coordinates whose distances are nearest to the rows' own: SMACOF from classical scaling.
+
+    Errors count relative to the distance, which keeps branches from being laid over each other.
+    """
+    wanted, layout = _distances(_gram(rows)), classical_scaling(rows, n).astype(np.float32)
+    if not wanted.any():
+        return layout
+    weights = (wanted / wanted.mean() + _NEAR) ** -2
+    # The added 1 makes the Laplacian invertible, and changes nothing for a centred layout.
+    inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1).astype(np.float32)
+    pulls = (weights * wanted).astype(np.float32)
     for _ in range(_MOST_STEPS):
-        ratios = _ratios(wanted, layout)
-        moved = (ratios.sum(axis=1)[:, None] * layout - ratios @ layout) / len(layout) - layout
+        ratios = _ratios(pulls, layout)
+        moved = inverse @ (ratios.sum(axis=1)[:, None] * layout - ratios @ layout) - layout
         # Nearly twice the Guttman step still lowers the stress, in half as many steps.
         layout += 1.8 * moved
         if np.linalg.norm(moved) <= _TOLERANCE * np.linalg.norm(layout):
@@ -33,13 +44,13 @@ def metric_scaling(rows: Floats, n: int) -> Floats:
     return layout
 
 
-def _ratios(wanted: Floats, layout: Floats) -> Floats:
-    """Wanted over present distances. Points that coincide push each other nowhere."""
-    present = np.full_like(wanted, (1e-4 * layout.std()) ** 2 + 1e-30)
+def _ratios(pulls: Floats, layout: Floats) -> Floats:
+    """`pulls` over the layout's distances, which are kept from zero where points coincide."""
+    present = np.full_like(pulls, (1e-4 * layout.std()) ** 2 + 1e-30)
     for axis in np.ascontiguousarray(layout.T):
         gaps = axis[:, None] - axis
         present += np.square(gaps, out=gaps)
-    return np.divide(wanted, np.sqrt(present, out=present), out=present)
+    return np.divide(pulls, np.sqrt(present, out=present), out=present)
 
 
 def _gram(rows: Floats) -> Floats:

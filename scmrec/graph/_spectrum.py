@@ -9,9 +9,10 @@ from scmrec._types import Floats
 # The entropy's knee is sought among the times up to this, as in the PHATE paper.
 _LONGEST_TIME = 100
 # Added to a probability before its logarithm is taken, so that unreached states are finitely far.
-_LEAST_PROBABILITY = 1e-7
-# Products of float32 values under this would be subnormal, which is a hundred times slower.
-_UNDERFLOW = 1e-18
+# It is tiny because the tiny probabilities are what tells a far state from a farther one.
+_LEAST_PROBABILITY = 1e-40
+# Products of values under this would be subnormal, which is a hundred times slower.
+_UNDERFLOW = 1e-150
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,13 @@ class DenseWalk:
 
     def potential(self, t: int, gamma: float) -> Floats:
         """Rows whose distances are the information distances: 1 takes logarithms of P^t, -1 takes P^t."""
-        reached = self._power(t)
-        if gamma == 1:
-            return np.log(reached + np.float32(_LEAST_PROBABILITY))
-        exponent = (1 - gamma) / 2
+        logarithms, exponent = np.log(self._power(t) + _LEAST_PROBABILITY), (1 - gamma) / 2
         # (p^e - 1) / e, written so that it stays accurate on its way to the logarithm.
-        return np.asarray(np.expm1(exponent * np.log(reached + _LEAST_PROBABILITY, dtype=float)) / exponent)
+        return np.asarray(np.expm1(exponent * logarithms) / exponent if exponent else logarithms)
 
     def _power(self, t: int) -> Floats:
         # Squaring adds only positive terms. Unlike a sum over harmonics, it keeps tiny probabilities right.
-        step = _flushed((self.affinities / self._degrees()[:, None]).astype(np.float32))
+        step = _flushed(self.affinities / self._degrees()[:, None])
         reached = step
         for bit in f"{t:b}"[1:]:
             reached = _flushed(reached @ reached)

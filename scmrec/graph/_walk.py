@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from scmrec._types import Floats
-from scmrec.graph._kernel import normalize_rows
+from scmrec._types import Floats, Ints
+from scmrec.graph._kernel import neighbor_matrix, normalize_rows
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class Walk:
         """`(I + A D^-1) / 2`, which moves half of each vertex's mass. A lone vertex keeps all of it."""
         moves = normalize_rows(sparse.csr_array(adjacency.T)).T * 0.5
         return cls(sparse.csr_array(moves + sparse.diags_array(1 - moves.sum(axis=0))))
+
+    def among(self, vertices: Ints, n_vertices: int) -> "Walk":
+        """The same walk on these `vertices` of a larger graph, whose other vertices it leaves alone."""
+        placed = neighbor_matrix(vertices[:, None], np.ones(len(vertices), self.step.dtype), n_vertices)
+        return Walk(
+            sparse.csr_array(placed.T @ self.step @ placed + sparse.diags_array(1 - placed.sum(axis=0)))
+        )
 
     def lowpass(self, signals: Floats, t: int) -> Floats:
         """`P^t f`."""

@@ -6,18 +6,22 @@ import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
+from scmrec.geometry import distinct_rows, squared_distances
 from scmrec.graph import neighbors
 
 # Degrees are summed over a sample of cells, as large as this many pairs allow, within these bounds.
 _PAIRS = 2**29
 _ANCHORS = (1024, 4096)
+# The bandwidth is `_WIDTH` times the distance within which all but the sparsest cells find this share
+# of the others. Narrower, and a cell sees only itself; wider, and populations blur into one another.
 _NEIGHBOR_SHARE = 0.005
 _LEAST_NEIGHBORS = 5
 _SPARSE_QUANTILE = 0.95
+_WIDTH = 0.5
 # No cell counts as sparser than this share of the cells, so that outliers are not taken for a population.
 _OUTLIER_SHARE = 0.01
-_WIDTH = 0.5
+# Larger exponents add nothing to a degree, and would give subnormal numbers, which are slow.
+_FARTHEST = 50
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def estimate_density(points: Floats, rng: np.random.Generator, bandwidth: float 
 
     def degrees_of(rows: slice) -> Floats:
         squared = squared_distances(((points[rows] - origin) / unit).astype(np.float32), scaled)
-        return np.asarray(np.exp(-np.minimum(squared, 50, out=squared), out=squared).mean(axis=1))
+        return np.asarray(np.exp(-np.minimum(squared, _FARTHEST, out=squared), out=squared).mean(axis=1))
 
     degrees = len(points) * map_rows(degrees_of, len(points), len(anchors)).astype(np.float64)
     return Density(np.maximum(degrees, max(1, np.quantile(degrees, _OUTLIER_SHARE))), bandwidth)
@@ -51,5 +55,5 @@ def geometry_weights(points: Floats, rng: np.random.Generator) -> Floats:
 
 def _bandwidth(anchors: Floats, rng: np.random.Generator) -> float:
     k = max(_LEAST_NEIGHBORS, round(_NEIGHBOR_SHARE * len(anchors)))
-    gaps = neighbors(np.unique(anchors, axis=0), k, rng=rng)[1].max(axis=1, initial=0)
+    gaps = neighbors(anchors[distinct_rows(anchors)[0]], k, rng=rng)[1].max(axis=1, initial=0)
     return _WIDTH * float(np.quantile(gaps, _SPARSE_QUANTILE)) or 1.0

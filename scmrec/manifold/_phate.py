@@ -5,8 +5,6 @@ import numpy as np
 from scmrec._types import Floats
 from scmrec.graph import compress, decay_kernel, metric_scaling
 
-N_LANDMARKS = 1000
-
 
 def phate(
     points: Floats,
@@ -16,7 +14,7 @@ def phate(
     decay: float = 40.0,
     t: int | None = None,
     gamma: float = 1.0,
-    n_landmarks: int = N_LANDMARKS,
+    n_landmarks: int = 1000,
     rng: np.random.Generator,
 ) -> Floats:
     """Lay the points out in `n_comps` dimensions. Without `t`, the spectral entropy's knee sets it."""

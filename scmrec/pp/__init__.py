@@ -1,5 +1,7 @@
 """Preprocessing: what comes before an alignment."""
 
+from scmrec.pp._magic import magic
 from scmrec.pp._prepare import mrec_prepare
+from scmrec.pp._sugar import sugar
 
-__all__ = ["mrec_prepare"]
+__all__ = ["magic", "mrec_prepare", "sugar"]
