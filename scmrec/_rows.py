@@ -1,4 +1,4 @@
-"""Operations on each row of a CSR matrix."""
+"""Operations on each row of a matrix."""
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,14 @@ def row_peaks(matrix: sparse.csr_array) -> tuple[Ints, Floats]:
     at_peak = matrix.data == np.repeat(peaks, np.diff(matrix.indptr))
     first = _reduce_rows(np.minimum, np.where(at_peak, matrix.indices, matrix.shape[1]), matrix.indptr)
     return np.where(peaks > 0, first, -1).astype(np.int64), peaks
+
+
+def softmax(scores: Floats) -> Floats:
+    """Dense rows of log odds as rows that sum to 1, in place. None underflows to a slow subnormal."""
+    scores -= scores.max(axis=-1, keepdims=True)
+    np.exp(np.maximum(scores, -40, out=scores), out=scores)
+    scores /= scores.sum(axis=-1, keepdims=True)
+    return scores
 
 
 def _reduce_rows(operation: np.ufunc, values: Floats | Ints, indptr: Ints) -> Floats:

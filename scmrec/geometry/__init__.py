@@ -6,16 +6,22 @@ from scmrec.geometry._coordinates import coordinates
 from scmrec.geometry._geodesics import Geodesics
 from scmrec.geometry._points import Points, squared_distances, squared_norms
 from scmrec.geometry._rows import distinct_rows, unit_rows
+from scmrec.geometry._whitening import Frame, fit_frame, inliers, scatter, whitening
 
 __all__ = [
     "METRICS",
+    "Frame",
     "Geodesics",
     "Geometry",
     "Points",
     "build_geometry",
     "coordinates",
     "distinct_rows",
+    "fit_frame",
+    "inliers",
+    "scatter",
     "squared_distances",
     "squared_norms",
     "unit_rows",
+    "whitening",
 ]

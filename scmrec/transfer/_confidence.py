@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._types import Floats, Ints
-from scmrec.transfer._rows import row_peaks
+from scmrec._rows import row_peaks
 from scmrec.transfer._vote import Ballot
 
 

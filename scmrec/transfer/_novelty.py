@@ -5,7 +5,7 @@ from scipy import sparse
 
 from scmrec._blocks import map_rows
 from scmrec._types import Floats
-from scmrec.transfer._rows import row_peaks
+from scmrec._rows import row_peaks
 
 
 def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from scmrec._blocks import map_rows
 from scmrec._types import Floats
-from scmrec.transfer._rows import row_shares
+from scmrec._rows import row_shares
 
 
 def project(coupling: sparse.csr_array, values: Floats | sparse.sparray | sparse.spmatrix) -> Floats:

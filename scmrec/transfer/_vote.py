@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._types import Ints
-from scmrec.transfer._rows import row_peaks, row_shares
+from scmrec._rows import row_peaks, row_shares
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""Wasserstein mode's top level: take out the batch effect, then shape the distances."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scmrec._blocks import map_rows, sample_rows
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Frame, fit_frame
+from scmrec.partition import nearest
+from scmrec.recursion import _correct_distances as distances
+from scmrec.recursion._correct_pool import pool_batches
+from scmrec.recursion._correct_shift import fit_shift
+from scmrec.recursion._correct_survey import Survey, survey
+from scmrec.recursion._inputs import Settings, Side
+from scmrec.recursion._placement import Placement
+
+_SAMPLE = 4096
+# Query cells whose distance to the reference is measured.
+_PROBES = 96
+# A correction that leaves cells this many times further from the reference, in squared distance, is
+# dropped: the sides hold the very same cells.
+_WORSE = 2.0
+_SUPPORT = 30
+
+
+def place_batches(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+    """Place two sides that share their coordinates, up to a batch effect."""
+    frame = fit_frame([side.values[sample_rows(len(side), _SAMPLE, rng)] for side in (query, reference)], rng)
+    pooled = pool_batches(reference, frame, settings.partitioner, rng)
+    known = survey(pooled, np.arange(len(pooled)), reference.labels, frame, settings.partitioner, rng)
+    anchors = known.groups_of(query.labels)
+    shift = fit_shift(query.values, anchors, known, frame, rng)
+    corrected = shift.remove(query.values, anchors)
+
+    telling = distances.telling_map(known.groups, shift.noise)
+    space, means = frame.then(telling), known.groups.means @ telling
+    x, y = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected), space(pooled)
+    probes = sample_rows(len(x), _PROBES, rng)
+    gaps = distances.nearest_gaps(np.vstack([x[probes], space(query.values[probes])]), y)
+    gap, gap_before = np.median(gaps.reshape(2, -1), axis=1)
+    if is_worse := gap > _WORSE * gap_before:
+        x, corrected, gap = space(query.values), query.values, gap_before
+
+    members = _members(pooled, reference.labels, known, frame)
+    grouped = np.flatnonzero(members >= 0)
+    grouped = grouped[sample_rows(len(grouped), _SAMPLE, rng)]
+    pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y[grouped], means[members[grouped]]))
+    distances.pull_in(y, members, means, pull)
+    return Placement(
+        x,
+        y,
+        bandwidth=bandwidth,
+        prior=distances.priors(members, shift.composition),
+        support=_SUPPORT,
+        joint=(corrected, pooled),
+        notes={"correction": 0.0 if is_worse else shift.strength, "pull": pull},
+    )
+
+
+def _members(values: Floats, labels: Ints | None, known: Survey, frame: Frame) -> Ints:
+    """The group of each reference cell: that of its label, or else the nearest."""
+    members = known.groups_of(labels)
+    if members is not None:
+        return members
+    means = known.groups.means.astype(np.float32)
+    return map_rows(lambda rows: nearest(frame(values[rows]), means), *values.shape)

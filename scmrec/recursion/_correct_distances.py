@@ -1,0 +1,68 @@
+"""The space in which cells are matched: distances shaped by the reference's groups."""
+
+import numpy as np
+
+from scmrec._blocks import map_rows, parallel_map, row_blocks
+from scmrec._types import Floats, Ints
+from scmrec.geometry import scatter, squared_distances, squared_norms, whitening
+from scmrec.recursion._correct_survey import Components
+
+_RIDGE = 0.5
+# The weight left to a direction that tells no groups apart, and the variance between groups, in
+# units of noise, at which a direction regains half of the rest.
+_IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
+# Reference cells move towards their group's mean by this times the square of `looseness`, up to a limit.
+_PULL, _MOST_PULL = 3.25, 0.7
+# The blur for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
+_BLUR, _LEAST_LOOSENESS = 4.0, 1e-3
+# A reference cell without a label is of no use to the vote, so it is chosen less readily.
+_UNLABELLED_PRIOR = 0.1
+
+
+def telling_map(groups: Components, noise: Floats) -> Floats:
+    """Whiten by the noise, then turn down the directions along which the groups do not differ."""
+    white = whitening(noise, _RIDGE)
+    weights = np.sqrt(groups.counts) / np.sqrt(groups.counts).sum()
+    variances, axes = np.linalg.eigh(scatter((groups.means - weights @ groups.means) @ white, weights))
+    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_TELLING)
+    return np.asarray(white @ axes * np.sqrt(kept))
+
+
+def nearest_gaps(probes: Floats, y: Floats) -> Floats:
+    """The squared distance from each of a few probes to its nearest row of `y`."""
+    blocks = row_blocks(len(y), len(probes))
+    return np.asarray(np.min(list(parallel_map(lambda b: squared_distances(y[b], probes).min(0), blocks)), 0))
+
+
+def looseness(gap: float, y: Floats, centres: Floats) -> float:
+    """The squared `gap` from a query cell to its nearest neighbour, over that to any cell of its group.
+
+    It is near 0 where neighbours are alike, as in cytometry, and about a half where noise makes all cells
+    of a type almost equally far apart, as in RNA. `centres` holds the group mean for each row of `y`.
+    """
+    across = 2 * float(np.median(squared_norms(y - centres)))
+    return float(np.clip(gap / across, _LEAST_LOOSENESS, 1)) if across > 0 else 1.0
+
+
+def pull_and_blur(loose: float) -> tuple[float, float]:
+    """How far reference cells move towards their group's mean, from 0 to 1, and the bandwidth."""
+    return min(_PULL * loose**2, _MOST_PULL), _BLUR * loose
+
+
+def pull_in(y: Floats, members: Ints, means: Floats, pull: float) -> None:
+    """Move each row of `y` towards the mean of its group, in place. A member of -1 stays."""
+    targets = np.vstack([means, 0 * means[0]]).astype(np.float32)
+
+    def block(rows: slice) -> Floats:
+        pulls = np.where(members[rows] >= 0, np.float32(pull), np.float32(0))
+        y[rows] += pulls[:, None] * (targets[members[rows]] - y[rows])
+        return pulls
+
+    map_rows(block, *y.shape)
+
+
+def priors(members: Ints, composition: Floats) -> Floats:
+    """Factors on the reference cells that give each group its share of the query."""
+    sizes = np.bincount(members + 1, minlength=len(composition) + 1)[1:]
+    factors = composition * sizes.sum() / np.maximum(sizes, 1)
+    return np.asarray(np.append(factors, _UNLABELLED_PRIOR)[members])

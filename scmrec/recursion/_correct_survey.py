@@ -1,0 +1,123 @@
+"""The reference as a Gaussian mixture at two levels: its groups, and parts of those groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scmrec._blocks import sample_rows
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Frame, inliers, scatter, whitening
+from scmrec.partition import Partitioner, fit_parts, part_means
+
+# Cells that a survey looks at, and how many more it draws from each label so as to miss no rare one.
+_SAMPLE, _PER_LABEL = 6144, 32
+# More labels than this, or fewer cells for each, say too little about what varies within a label.
+_MOST_LABELS, _LEAST_PER_LABEL = 512, 3
+# n cells are cut into sqrt(n) over this many pieces: groups where there are no labels, and parts.
+_GROUP_DIVISOR, _PART_DIVISOR = 2.0, 3.0
+# Before the query is seen, a group's share is its size to this power: another sample may well hold
+# more of a type that is rare here.
+_SHARE_POWER = 0.75
+# Added to a covariance before it is inverted, in mean variances.
+RIDGE = 0.3
+
+
+@dataclass(frozen=True)
+class Components:
+    """Gaussians with one covariance."""
+
+    means: Floats
+    covariance: Floats
+    #: The share of a query that each is expected to take.
+    shares: Floats
+    #: How many cells each mean rests on.
+    counts: Floats
+    #: The group that each lies in.
+    owners: Ints
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @cached_property
+    def white(self) -> Floats:
+        """The map to units of the spread within a component."""
+        return whitening(self.covariance, RIDGE)
+
+    @cached_property
+    def centre(self) -> Floats:
+        return np.asarray(self.shares @ self.means)
+
+    @cached_property
+    def between(self) -> Floats:
+        """The covariance of the means."""
+        return scatter(self.means - self.centre, self.shares)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the correction knows of the reference, in the coordinates of a frame."""
+
+    groups: Components
+    parts: Components
+    #: The label of each group, ascending; None where the groups are clusters.
+    labels: Ints | None
+
+    def groups_of(self, labels: Ints | None) -> Ints | None:
+        """The group of each label, -1 where there is none. None if groups and labels are unrelated."""
+        if labels is None or self.labels is None:
+            return None
+        places = np.minimum(self.labels.searchsorted(labels), len(self.labels) - 1)
+        return np.where(self.labels[places] == labels, places, -1)
+
+
+def survey(
+    values: Floats,
+    rows: Ints,
+    labels: Ints | None,
+    frame: Frame,
+    partitioner: Partitioner,
+    rng: np.random.Generator,
+) -> Survey:
+    """Group a sample of these `rows` by label, or else with the partitioner, and cut up each group."""
+    if labels is not None and _are_telling(labels[rows]):
+        rows = rows[labels[rows] >= 0]
+        sizes = np.bincount(labels[rows])
+        rows = rows[rng.random(len(rows)) < _SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
+        rows = rows[inliers(values[rows])]
+        cells = frame(values[rows])
+        known, members = np.unique(labels[rows], return_inverse=True)
+        sizes = sizes[known]
+    else:
+        rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
+        cells = frame(values[rows[inliers(values[rows])]])
+        known, members = None, _cut(cells, _GROUP_DIVISOR, partitioner, rng)
+        sizes = np.bincount(members)
+    groups = _components(cells, members, sizes**_SHARE_POWER, np.arange(len(sizes)))
+
+    whitened, pieces = cells @ groups.white.astype(np.float32), np.empty_like(members)
+    owners: list[int] = []
+    for group in range(len(groups)):
+        own = members == group
+        pieces[own] = len(owners) + _cut(whitened[own], _PART_DIVISOR, partitioner, rng)
+        owners += [group] * (pieces[own].max() + 1 - len(owners))
+    shares = np.bincount(pieces) * (groups.shares / groups.counts)[owners]
+    return Survey(groups, _components(cells, pieces, shares, np.array(owners)), known)
+
+
+def _are_telling(labels: Ints) -> bool:
+    known = labels[labels >= 0]
+    n_labels = np.count_nonzero(np.bincount(known))
+    return bool(1 < n_labels <= min(_MOST_LABELS, len(known) / _LEAST_PER_LABEL))
+
+
+def _cut(cells: Floats, divisor: float, partitioner: Partitioner, rng: np.random.Generator) -> Ints:
+    n_parts = int(np.sqrt(len(cells)) / divisor)
+    return fit_parts(partitioner, cells, n_parts, rng).labels if n_parts > 1 else np.zeros(len(cells), int)
+
+
+def _components(cells: Floats, members: Ints, shares: Floats, owners: Ints) -> Components:
+    means = part_means(cells, members, len(owners))
+    counts = np.bincount(members).astype(np.float64)
+    covariance = scatter(cells - means[members])
+    return Components(means.astype(np.float64), covariance, shares / shares.sum(), counts, owners)
