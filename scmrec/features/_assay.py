@@ -111,25 +111,26 @@ def _open(side: Input, declared: dict[str, Ints], wanted: str, rng: np.random.Ge
     source = open_source(side.matrix, side.where, columns)
     sampled = source.sample(rng)
     sample = source.take(sampled)
+    source = replace(source, values_per_row=max(source.values_per_row, sample.nnz // len(sampled)))
     values = detect_values(sample)
     if modality == "auto":
         modality = named_modality(names) or valued_modality(names, sample, values)
+    # A column of names beside peaks holds their nearest genes, which do not name them.
+    aliases = [] if modality == "atac" else aliases
     return Assay(side.side, modality, source, sample, sampled, values, names, aliases, var, side.positions)
 
 
 def _agreed(assays: list[Assay], guessed: list[bool]) -> list[Assay]:
     """Sides with much the same features have one modality, even if one side's values hid it."""
     query, reference = assays
-    if query.modality == reference.modality or not any(guessed):
+    shorter, longer = sorted([len(query.names), len(reference.names)])
+    if query.modality == reference.modality or not any(guessed) or 2 * shorter <= longer:
         return assays
-    shared = feature_keys(query.names).intersection(feature_keys(reference.names))
-    if 2 * len(shared) <= max(len(query.names), len(reference.names)):
+    if 2 * len(feature_keys(query.names).intersection(feature_keys(reference.names))) <= longer:
         return assays
     given = [assay.modality for assay, is_guess in zip(assays, guessed, strict=True) if not is_guess]
     # Only counts that were recovered outweigh a side that looked like plain numbers.
     found = [assay.modality for assay in assays if assay.modality != "other" and assay.values.proven]
-    if any(assay.modality == "atac" for assay in assays) and given:
-        return assays
     return [replace(assay, modality=[*given, *found, "other"][0]) for assay in assays]
 
 
@@ -142,7 +143,7 @@ def _settled(assay: Assay) -> Assay:
             f"or log-normalised. Name the layer of counts with layer=, pass {assay.side}.raw.to_adata(), "
             'or take the values as they are with modality="other".'
         )
-    is_intensity = assay.modality == "protein" and not values.proven
+    is_intensity = assay.modality == "protein" and not values.whole
     if assay.modality != "other" and not is_intensity:
         return assay
     source = assay.source.precise()

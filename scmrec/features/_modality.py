@@ -72,7 +72,7 @@ def named_modality(names: pd.Index) -> str | None:
 def valued_modality(names: pd.Index, sample: Block, values: Values) -> str:
     """The modality of features whose names do not tell it."""
     # Counts of genes or peaks always have zeros; coordinates and intensities have next to none.
-    has_zeros = sample.nnz < 0.99 * sample.shape[0] * sample.shape[1]
+    has_zeros = sample.nnz < 0.99 * np.count_nonzero(np.diff(sample.indptr)) * sample.shape[1]
     if share_like(names, AXIS) > 0.5:
         is_measured = has_zeros and values.proven
     else:

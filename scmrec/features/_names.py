@@ -46,11 +46,11 @@ def namings(var: pd.DataFrame, gene_symbols: str | None, side: str) -> list[pd.I
     return sorted([*symbols, own, *ids], key=lambda names: not are_symbols(names))
 
 
-def describe(names: pd.Index) -> str:
+def describe(names: pd.Index, usual: str = "symbols") -> str:
     """The kind of the names and an example, such as `"Ensembl IDs (ENSG00000141510)"`."""
     if _are_positions(names):
         return f"default names ({', '.join(names[:2])}, ...), which name no feature"
-    kind = "Ensembl IDs" if share_like(names, _ENSEMBL) > 0.5 else "symbols"
+    kind = "Ensembl IDs" if share_like(names, _ENSEMBL) > 0.5 else usual
     return f"{kind} ({names[len(names) // 2]})"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features._assay import Assay
 from scmrec.features._sparse import Block, column_sums, take_columns, with_data
+from scmrec.features._values import LARGEST_LOG
 
 #: Cells are brought to this many counts before the logarithm.
 TARGET = 10_000.0
@@ -49,7 +50,8 @@ class Normaliser:
         if self.weights is not None:
             block = with_data(block, self.weights.take(block.indices))
         elif self.base is not None:
-            block = with_data(block, np.expm1(block.data * np.float32(np.log(self.base))))
+            logs = np.minimum(block.data, LARGEST_LOG) * np.float32(np.log(self.base))
+            block = with_data(block, np.expm1(logs, out=logs))
         return block, self._factors(block)
 
     def logged(self, counts: Block, factors: Floats, columns: Ints | None = None) -> Block:

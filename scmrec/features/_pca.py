@@ -17,6 +17,9 @@ _SPARE = 14
 _PRODUCTS = 5
 # Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
 _DENSE = 0.15
+# Axes of more features than this overflow the cache. A product by columns reads them in order, and
+# is then up to four times as fast.
+_WIDE = 20_000
 # Axes with less than this share of the first one's variance are float32 rounding.
 _NEGLIGIBLE = 1e-6
 # Distinct rows of the random start; features that draw the same one lose nothing.
@@ -110,7 +113,7 @@ class _Covariance:
 
 def _centred(part: Any, mean: Floats) -> Any:
     if sparse.issparse(part):
-        return with_data(part, part.data.astype(np.float32, copy=False))
+        return type(part)((part.data.astype(np.float32, copy=False), part.indices, part.indptr), part.shape)
     return (part - mean.astype(part.dtype)).astype(np.float32, copy=False)
 
 
@@ -127,8 +130,12 @@ def _spans(sample: Any) -> list[slice]:
 
 
 def _for_products(rows: Any) -> Any:
-    is_full = sparse.issparse(rows) and rows.nnz > _DENSE * rows.shape[0] * rows.shape[1]
-    return rows.toarray() if is_full else rows
+    """The rows in the form that multiplies fastest."""
+    if not sparse.issparse(rows):
+        return rows
+    if rows.nnz > _DENSE * rows.shape[0] * rows.shape[1]:
+        return rows.toarray()
+    return rows.tocsc() if rows.shape[1] > _WIDE else rows
 
 
 def _eigen(symmetric: Floats, floor: float) -> tuple[Floats, Floats]:

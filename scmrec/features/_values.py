@@ -8,10 +8,10 @@ import numpy as np
 from scmrec._types import Floats
 from scmrec.features._sparse import Block
 
-# The kind of values is judged on this many cells.
+#: No logarithm of an expression level is larger: log2 of a billion.
+LARGEST_LOG = 30
+# The kind of values is judged on about this many cells, by majority, so a few outliers change nothing.
 _CELLS = 32
-# No logarithm of an expression level is larger: log2 of a billion.
-_LARGEST_LOG = 30
 # Relative error allowed for values that were rounded when they were saved.
 _ROUNDING = 0.01
 # No usual normalisation brings a cell to more than counts per million.
@@ -20,12 +20,15 @@ _LARGEST_TOTAL = 1.1e6
 
 @dataclass(frozen=True)
 class Values:
-    """What the numbers are. `proven` says that the counts behind them were recovered."""
+    """What the numbers are."""
 
     kind: Literal["counts", "logged", "plain"]
     #: Of the logarithm, for logged values.
     base: float | None = None
+    #: Whether counts were found behind them, up to a factor for each cell.
     proven: bool = False
+    #: Whether that factor is 1.
+    whole: bool = False
 
 
 def detect_values(sample: Block) -> Values:
@@ -33,16 +36,19 @@ def detect_values(sample: Block) -> Values:
     if sample.data.min(initial=0) < 0:
         return Values("plain")
     cells = _some_cells(sample)
-    if all(np.array_equal(cell, np.rint(cell)) for cell in cells):
+    if 2 * sum(np.array_equal(cell, np.rint(cell)) for cell in cells) >= len(cells):
+        return Values("counts", proven=True, whole=True)
+    if _are_scaled_counts(cells):
         return Values("counts", proven=True)
-    can_be_logged = sample.data.max() <= _LARGEST_LOG
-    for base in (None, np.e, 2.0, 10.0) if can_be_logged else (None,):
-        undone = [cell if base is None else base**cell - 1 for cell in cells]
-        if _are_whole_multiples(undone) or _have_one_total(undone):
-            return Values("counts" if base is None else "logged", base, proven=True)
-    if not can_be_logged:
+    small = [cell for cell in cells if cell.max() <= LARGEST_LOG]
+    if 4 * len(small) < 3 * len(cells):
         return Values("counts")
-    too_large = np.median([np.expm1(cell).sum() for cell in cells]) > _LARGEST_TOTAL
+    for base in (np.e, 2.0, 10.0):
+        undone = [np.expm1(cell * np.log(base)) for cell in small]
+        whole = _are_whole(np.concatenate(undone))
+        if whole or _are_scaled_counts(undone):
+            return Values("logged", base, proven=True, whole=whole)
+    too_large = np.median([np.expm1(cell).sum() for cell in small]) > _LARGEST_TOTAL
     return Values("logged", 2.0 if too_large else np.e)
 
 
@@ -53,15 +59,21 @@ def _some_cells(sample: Block) -> list[Floats]:
     return [sample.data[sample.indptr[row] : sample.indptr[row + 1]].astype(np.float64) for row in rows]
 
 
-def _are_whole_multiples(cells: list[Floats]) -> bool:
-    """Counts times a factor for each cell: its smallest value is then one count, whatever genes were kept."""
-    ratios = np.concatenate([cell / max(float(cell.min()), 1e-60) for cell in cells])
-    small = ratios[(ratios > 1 + _ROUNDING) & (ratios < 5.5)]
-    return len(small) >= 5 and bool(np.mean(np.abs(small / np.rint(small) - 1) < _ROUNDING) > 0.8)
+def _are_scaled_counts(cells: list[Floats]) -> bool:
+    """Whole multiples of each cell's smallest value, which holds whatever genes were kept, or one total."""
+    ratios = np.concatenate([cell / cell.min() for cell in cells])
+    return _are_whole(ratios[ratios > 1 + _ROUNDING]) or _have_one_total(cells)
+
+
+def _are_whole(values: Floats) -> bool:
+    """Judged on small values: large ones are all within rounding of a whole number."""
+    small = values[values < 5.5]
+    return len(small) >= 5 and bool(np.mean(np.abs(small - np.rint(small)) < _ROUNDING * small) > 0.8)
 
 
 def _have_one_total(cells: list[Floats]) -> bool:
     """Whether the totals vary by no more than the rounding of their terms, though the cells differ."""
-    totals = [cell.sum() for cell in cells]
-    terms = np.median([np.linalg.norm(cell - cell.mean()) for cell in cells])
-    return len(set(totals)) > 3 and bool(np.std(totals) < _ROUNDING * terms)
+    totals = np.array([cell.sum() for cell in cells])
+    rounding = _ROUNDING * np.median([np.linalg.norm(cell - cell.mean()) for cell in cells])
+    is_usual = np.abs(totals - np.median(totals)) < rounding
+    return len({cell.tobytes() for cell in cells}) > 3 and bool(is_usual.mean() > 0.8)

@@ -21,6 +21,8 @@ from scmrec.features._sparse import Block
 _LEAST_SHARE, _ENOUGH = 0.1, 200
 # Peaks with fewer equal names than this share were called separately.
 _SAME_PEAKS = 0.9
+# Peaks of two genome builds or species overlap by chance, in about a tenth of cases.
+_LEAST_OVERLAP = 0.2
 
 
 def prepare_within(query: Assay, reference: Assay, n_comps: int, rng: np.random.Generator) -> Preparation:
@@ -30,7 +32,7 @@ def prepare_within(query: Assay, reference: Assay, n_comps: int, rng: np.random.
     merges = [None, None]
     if query.modality == "atac" and len(ids) < _SAME_PEAKS * shorter:
         overlapping = _merge_overlaps(query, reference)
-        if overlapping[0].shape[1] > len(ids):
+        if overlapping[0].shape[1] > max(len(ids), _LEAST_OVERLAP * shorter):
             merges, ids = overlapping, np.arange(overlapping[0].shape[1])
             assays, columns = [_merged(*side) for side in zip(assays, merges, strict=True)], [ids, ids]
     notes = {"shared_features": len(ids)}
@@ -84,9 +86,10 @@ def _why_apart(query: Assay, reference: Assay, n_shared: int, shorter: int) -> s
             cure = "Check that both use one genome build and name peaks like chr1:100-200"
         else:
             cure = "Name the column of symbols with gene_symbols=, pair the features with links="
+        usual = {"rna": "symbols", "atac": "peaks"}.get(query.modality, "names")
         return (
             f"The query and the reference share {n_shared} features. The query's look like "
-            f"{describe(query.names)}, the reference's like {describe(reference.names)}. {cure}, "
+            f"{describe(query.names, usual)}, the reference's like {describe(reference.names, usual)}. {cure}, "
             'or match on geometry alone with mode="gromov".'
         )
     if _has_axes(query) and (_is_centred(query) or _is_centred(reference)):

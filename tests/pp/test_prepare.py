@@ -66,9 +66,30 @@ def test_separately_called_peaks_are_linked_by_overlap(atac):
     assert nearest_is_right(query, reference) > 0.9
 
 
-def test_antibody_counts_get_the_centred_log_ratio():
+@pytest.mark.parametrize("renamed", ["peak{1}", "chr{0}:{2}-{3}"])
+def test_peaks_of_another_genome_are_not_shared(atac, renamed):
+    query, reference = atac
+    starts = np.random.default_rng(0).choice(10**8, 3000, replace=False)
+    query.var_names = [renamed.format(1 + n % 3, n, start, start + 500) for n, start in enumerate(starts)]
+    mrec_prepare(query, reference, n_comps=2)
+    assert query.uns[KEY]["mode"] == "none"
+    assert "genome build" in query.uns[KEY]["doubts"][0]
+
+
+def test_far_outliers_do_not_hide_that_values_are_logged(rna):
+    query, reference = rna
+    query.X = np.log1p(query.X.toarray() * np.linspace(1, 9, 100)[:, None])
+    query.X[:4] *= 1000
+    mrec_prepare(query, reference, n_comps=10)
+    assert query.uns[KEY]["query_values"] == "logged"
+    assert np.isfinite(query.obsm[KEY]).all()
+    assert nearest_is_right(query[4:], reference) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.copy, np.log1p])
+def test_antibody_counts_get_the_centred_log_ratio(form):
     counts = np.random.default_rng(0).poisson([1, 5, 40, 300, 9, 2], (2, 30, 6)).astype(float)
-    query, reference = named(counts[0], MARKERS), named(counts[1], MARKERS)
+    query, reference = named(form(counts[0]), MARKERS), named(counts[1], MARKERS)
     mrec_prepare(query, reference)
     expected = np.log1p(counts[0] / np.exp(np.log1p(counts[0]).mean(axis=1, keepdims=True)))
     np.testing.assert_allclose(query.obsm[KEY], expected, rtol=1e-5)

@@ -143,7 +143,10 @@ def test_genes_of_one_side_and_weaker_namesakes_are_ignored(pair, clean):
 
 @pytest.mark.parametrize("other", ["Peaks", "Antibody Capture", "CRISPR Guide Capture"])
 def test_mixed_feature_types(pair, clean, other):
-    names, types = [f"chr1:{n}00-{n}50" for n in range(1, 300)], [other] * 299 + ["Gene Expression"] * 400
+    names, types = (
+        [f"chr1:{n}00-{n}50" for n in range(1, 300)],
+        pd.Categorical([other] * 299 + ["Gene Expression"] * 400),
+    )
     assert_same(coordinates(*(extended(side, names, feature_types=types) for side in pair)), clean)
 
 
