@@ -56,7 +56,7 @@ def test_results_can_be_saved_and_the_input_stays(method, counts, tmp_path):
     cells = cells_of(sparse.csr_matrix(counts))
     result = method(cells)[0]
     np.testing.assert_array_equal(cells.X.toarray(), counts)
-    assert not (cells.obsm or cells.uns or "magic" in cells.layers)
+    assert not any([cells.obsm, cells.uns, "magic" in cells.layers])
     assert list(cells.obs.columns) == ["sample", "flag"]
     result.write_h5ad(tmp_path / "result.h5ad")
     result.write_zarr(tmp_path / "result.zarr")

@@ -20,7 +20,7 @@ def read_groups(adata: AnnData, key: str) -> Any:
 
 
 def sample_table(adata: AnnData, groups: Any, usable: Bools) -> tuple[Ints, pd.DataFrame]:
-    """The sample of each usable cell, and a row for each sample with the `obs` values that its cells share."""
+    """The sample of each usable cell, and a row for each sample with the `obs` values its cells share."""
     groups = groups[usable].remove_unused_categories()
     codes, obs = groups.codes.astype(np.intp), store.obs_frame(adata)[usable]
     first = np.unique(codes, return_index=True)[1]

@@ -69,7 +69,8 @@ def scattering(
 
     - `.X`: the moments. Their sizes differ widely, so scale the columns before comparing rows.
     - `.obs`: `n_cells`, and the columns of `adata.obs` that are constant within samples.
-    - `.var`: each column's `signal`, `order` (0 to 2), `first_scale`, `second_scale` (0 for none) and `moment`.
+    - `.var`: each column's `signal`, `order` (0 to 2), `first_scale`, `second_scale` and `moment`.
+      A scale that the path does not have is 0.
     """
     check_cells(adata)
     _check_sizes(n_scales, n_moments)
