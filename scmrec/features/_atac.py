@@ -13,7 +13,7 @@ from scmrec.features._sparse import Block
 # A peak open in one sampled cell relates no two cells. The cap bounds memory on genome-wide tiles.
 _FEWEST_CELLS = 2
 _MOST_PEAKS = 200_000
-# A component that correlates this much with log depth is dropped; the others lose their trend with it.
+# A component that correlates this much with log depth is dropped.
 _DEPTH_CORRELATION = 0.75
 # The spectrum of shallow cells is flat, so it takes this many products with the covariance. Deep
 # cells, whose products cost more, need only the fewest: the budget is in values of the sample.
@@ -32,12 +32,25 @@ def fit_atac(
     embeddings, values, log_factors = zip(*weighed, strict=True)
     n_products = int(np.clip(_PRODUCT_BUDGET // n_open.sum(), _FEWEST_PRODUCTS, _MOST_PRODUCTS))
     axes, centre = principal_axes(list(values), n_comps + 1, rng, ids[peaks], n_products)
-    slopes, correlations = _depth_trends(list(parallel_map(lambda side: side @ axes, values)), log_factors)
+    scores = list(parallel_map(lambda side: side @ axes, values))
+    slopes, correlations = _depth_trends(scores, log_factors)
     follows = np.abs(correlations) > _DEPTH_CORRELATION
     kept = np.flatnonzero(~follows | follows.all())[:n_comps]
-    axes, drift = np.ascontiguousarray(axes[:, kept]), slopes[kept]
-    offset = centre @ axes - np.concatenate(log_factors).mean() * drift
-    return [replace(embedding, axes=axes, offset=offset, drift=drift) for embedding in embeddings]
+    if len(sides) == 1:
+        # The other side knows nothing of these cells' depth, so every trend with it is taken out.
+        axes, drift = axes.take(kept, axis=1), slopes[kept]
+        offset = centre @ axes - log_factors[0].mean() * drift
+        return [replace(embeddings[0], axes=axes, offset=offset, drift=drift)]
+    # Between two ATAC sides the trends stay: types differ in depth, and labels are worse without them.
+    axes = (axes * _signal_scales(np.vstack(scores), n_comps)).take(kept, axis=1)
+    return [replace(embedding, axes=axes, offset=centre @ axes) for embedding in embeddings]
+
+
+def _signal_scales(scores: Floats, n_comps: int) -> Floats:
+    """Factors that leave each component only its variance above the first unwanted one, taken for noise."""
+    variances = scores.var(axis=0)
+    noise = variances[n_comps:].min() if len(variances) > n_comps else 0
+    return np.asarray(np.sqrt(np.maximum(1 - noise / (variances + 1e-30), 1e-3)), np.float32)
 
 
 def _weigh(

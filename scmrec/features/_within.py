@@ -89,8 +89,8 @@ def _why_apart(query: Assay, reference: Assay, n_shared: int, shorter: int) -> s
         usual = {"rna": "symbols", "atac": "peaks"}.get(query.modality, "names")
         return (
             f"The query and the reference share {n_shared} features. The query's look like "
-            f"{describe(query.names, usual)}, the reference's like {describe(reference.names, usual)}. {cure}, "
-            'or match on geometry alone with mode="gromov".'
+            f"{describe(query.names, usual)}, the reference's like {describe(reference.names, usual)}. "
+            f'{cure}, or match on geometry alone with mode="gromov".'
         )
     if _has_axes(query) and (_is_centred(query) or _is_centred(reference)):
         return (

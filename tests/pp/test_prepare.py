@@ -45,15 +45,15 @@ def test_cells_of_a_type_meet_and_empty_ones_are_set_aside(modality, request):
     assert nearest_is_right(query[3:], reference) > 0.9
 
 
-def test_no_atac_coordinate_follows_depth(atac):
+@pytest.mark.parametrize(("partner", "most"), [("rna", 0.1), ("atac", 0.75)])
+def test_no_atac_coordinate_follows_depth(atac, rna, partner, most):
     rng = np.random.default_rng(0)
     for side in atac:
         kept = rng.random(side.shape) < rng.uniform(0.1, 1, (side.n_obs, 1))
         side.X = sparse.csr_matrix(side.X.multiply(kept))
-    mrec_prepare(*atac, n_comps=10)
-    depth = np.log(np.concatenate([(side.X > 0).getnnz(axis=1) for side in atac]))
-    coordinates = np.vstack([side.obsm[KEY] for side in atac])
-    assert np.abs(np.corrcoef(depth, coordinates.T)[0, 1:]).max() < 0.1
+    mrec_prepare(atac[0], rna[1] if partner == "rna" else atac[1], n_comps=10)
+    depth = np.log((atac[0].X > 0).getnnz(axis=1))
+    assert np.abs(np.corrcoef(depth, atac[0].obsm[KEY].T)[0, 1:]).max() < most
 
 
 def test_separately_called_peaks_are_linked_by_overlap(atac):

@@ -1,0 +1,56 @@
+"""A cluster of processes on loopback gives the local result, also when one of them dies."""
+
+import os
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+from anndata import AnnData
+from distributed import Client, LocalCluster
+from scipy import sparse
+
+import scmrec
+from scmrec.features import _source
+
+# A cluster leaves sockets and loops for the garbage collector.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
+
+
+def labelled(query, reference):
+    scmrec.pp.mrec_prepare(query, reference)
+    scmrec.tl.mrec_align(query, reference, labels="cell_type")
+    return query.obsm["mrec_prepared"], query.obs["mrec_cell_type"].to_numpy()
+
+
+def lazy(cells, matrix):
+    return AnnData(matrix, cells.obs, cells.var)
+
+
+def test_cluster_gives_the_local_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(_source, "_SAMPLE_ROWS", 200)
+    query, reference = scmrec.datasets.simulated_rna(600, 400, n_genes=400)
+    expected = labelled(query.copy(), reference.copy())
+    died = str(tmp_path / "died")
+
+    def die_once(chunk, block_id=None):
+        if block_id == (3, 0) and not Path(died).exists():
+            Path(died).write_text(str(os.getpid()))
+            os._exit(1)
+        return chunk
+
+    ours, theirs = (
+        da.from_array(sparse.csr_matrix(side.X), chunks=(100, -1), asarray=False)
+        for side in (query, reference)
+    )
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster):
+        fatal = lazy(query, ours.map_blocks(die_once, meta=ours._meta))
+        results = [
+            labelled(fatal, reference.copy()),
+            labelled(query.copy(), lazy(reference, theirs.persist())),
+        ]
+    assert int(Path(died).read_text()) != os.getpid()
+    for coordinates, labels in results:
+        np.testing.assert_allclose(coordinates, expected[0], atol=1e-3)
+        assert np.mean(labels == expected[1]) >= 0.99
