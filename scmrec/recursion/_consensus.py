@@ -10,6 +10,8 @@ from scmrec.recursion._search import agreement, images
 # A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
 _RELATIVE_DOUBT = 0.08
 _ABSOLUTE_DOUBT = 0.005
+# A view's vote falls with this power of its least distortion: a tenth more nearly halves it.
+_VIEW_POWER = 6
 
 
 @dataclass(frozen=True)
@@ -57,5 +59,5 @@ def _likelihoods(distortions: Floats, views: Floats) -> Floats:
         own = distortions[views == view]
         doubt = _RELATIVE_DOUBT * own.min() + _ABSOLUTE_DOUBT
         shares = np.exp((own.min() - own) / doubt)
-        odds[views == view] = shares / shares.sum() / doubt**2
+        odds[views == view] = shares / shares.sum() / doubt**_VIEW_POWER
     return np.asarray(odds / odds.sum())

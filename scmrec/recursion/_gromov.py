@@ -1,81 +1,103 @@
 """Gromov mode's top level: compare the two geometries, and place both sides in one space."""
 
 from dataclasses import replace
-from functools import partial
-from itertools import chain, product
 
 import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._types import Floats
-from scmrec.recursion._consensus import Candidate, Verdict, judge
-from scmrec.recursion._gromov_shares import anchor_cost, anchored_labels, evened
+from scmrec.geometry import squared_norms
+from scmrec.recursion._consensus import Verdict, judge
+from scmrec.recursion._gromov_shares import anchored_labels
+from scmrec.recursion._gromov_trials import find_candidates, n_views
 from scmrec.recursion._gromov_views import Outline, outline
 from scmrec.recursion._inputs import Settings, Side
 from scmrec.recursion._lift import extend, lift, profiles
 from scmrec.recursion._placement import Placement
+from scmrec.recursion._refine_balanced import refine_balanced
 from scmrec.recursion._refine_rigid import place_copy
-from scmrec.recursion._search import Cloud, distances, search
+from scmrec.recursion._search import Cloud, distances, images
 
 _PARTS = 96
-# Evened masses must cut the distortion by this factor before they are believed.
-_EVENED_HANDICAP = 1.3
-# The weight of the Gromov term beside the anchors' cost.
-_ANCHORED_ALPHA = 0.5
-# The lifted space is in mean distances, so this is the blur of the cost between cells.
-_BANDWIDTH = 0.005
+# Geometry fixes a cell's place only roughly, so it is spread widely: this blur is in squared mean distances.
+_BANDWIDTH = 0.02
+_SUPPORT = 30
+# Places are smoothed on their way to all cells, unless they have been refined cell by cell.
+_SMOOTH_RIDGE = 1e-2
+_FAITHFUL_RIDGE = 1e-4
+# A part follows the plan up to about this many distortions away. Further, its mass was forced there.
+_LONGEST_PULL = 2
 _STABLE = 0.8
 
 
 def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
     """Place two sides that share no coordinates."""
     x, y = _outlines(query, reference, settings, rng)
-    n_views = max(len(x.views), len(y.views))
-    candidates = _search_views(x, y, n_views, settings, rng)
-    verdict = judge(
-        candidates, x.masses, Cloud(y.centres(_blend(y, np.ones(n_views))), y.masses).scaled().centres
-    )
+    candidates = find_candidates(x, y, settings, rng)
+    centres = Cloud(y.centres(y.blend(np.ones(n_views(x, y)))), y.masses).scaled().centres
+    verdict = judge(candidates, x.masses, centres)
+
     anchored = len(anchored_labels(x, y)) > 0
-    starts = (
-        [verdict.plan]
-        if anchored
-        else [each.plan for each in candidates if each.view == 0 and not each.evened]
-    )
-    copy = place_copy(x, y, starts, rng)
-    placement = copy or _place_lifted(x, y, verdict)
-    view = 0 if copy else verdict.winner.view
+    plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
+    copy = place_copy(x, y, [verdict.plan] if anchored else plain, rng)
+    placement = copy or _place_lifted(x, y, verdict, settings, rng)
+    names = (side.view(0 if copy else verdict.winner.view).name for side in (x, y))
+    notes = {
+        "metric": " against ".join(dict.fromkeys(names)),
+        "masses": "evened" if verdict.winner.evened and not copy else "as given",
+        "refinement": "rigid" if copy else "lift",
+    }
+    doubts = _doubts(placement.stability, anchored)
+    return replace(placement, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
+
+
+def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:
+    n_parts = settings.n_clusters or min(_PARTS, getattr(settings.matcher, "max_points", _PARTS))
+    anchored = query.labels is not None and bool((query.labels >= 0).any())
+
+    def of(job: tuple[Side, np.random.Generator]) -> Outline:
+        side, own_rng = job
+        return outline(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
+
+    return list(parallel_map(of, zip((query, reference), rng.spawn(2), strict=True)))
+
+
+def _place_lifted(
+    x: Outline, y: Outline, verdict: Verdict, settings: Settings, rng: np.random.Generator
+) -> Placement:
+    samples = [Side(side.blend(verdict.views), side.sample.masses) for side in (x, y)]
+    u = _unit_profiles(x, samples[0].values, verdict.plan.sum(axis=1))
+    v = _unit_profiles(y, samples[1].values, verdict.plan.sum(axis=0))
+    lifted = Placement(*lift(u, v, verdict.plan))
+    if settings.balance == 1:
+        whole = len(x.points) < 2 * len(x.parts)
+        lifted, ridge = refine_balanced(*samples, lifted, settings, rng, thorough=whole), _FAITHFUL_RIDGE
+    else:
+        pull = _pull(verdict, x.centres(lifted.x), y.centres(lifted.y))
+        pull *= 1 if settings.balance is None else settings.balance
+        lifted = Placement(lifted.x + pull[x.parts], lifted.y, bandwidth=_BANDWIDTH, support=_SUPPORT)
+        ridge = _SMOOTH_RIDGE
+    placed = extend(x, np.c_[lifted.x, verdict.agreement[x.parts]], ridge)
     return replace(
-        placement,
-        geometries=(x.geometry, y.geometry),
-        notes={
-            "metric": " against ".join(dict.fromkeys(side.view(view)[0] for side in (x, y))),
-            "masses": "evened" if verdict.winner.evened and not copy else "as given",
-            "refinement": "rigid" if copy else "lift",
-        },
-        doubts=_doubts(placement.stability, anchored),
-    )
-
-
-def _search_views(
-    x: Outline, y: Outline, n_views: int, settings: Settings, rng: np.random.Generator
-) -> list[Candidate]:
-    trials = list(product(range(n_views), (False,) if settings.balance == 1 else (False, True)))
-    if hasattr(settings.matcher, "max_points"):
-        trials = trials[:1]
-    jobs = zip(trials, rng.spawn(len(trials)), strict=True)
-    return list(chain.from_iterable(parallel_map(partial(_candidates, x, y, settings), jobs)))
-
-
-def _place_lifted(x: Outline, y: Outline, verdict: Verdict) -> Placement:
-    x_places, y_places = _lifted(x, y, verdict)
-    placed = extend(x, np.c_[x_places, verdict.agreement[x.parts].astype(np.float32)])
-    return Placement(
-        np.ascontiguousarray(placed[:, :-1]),
-        extend(y, y_places),
-        bandwidth=_BANDWIDTH,
+        lifted,
+        x=np.ascontiguousarray(placed[:, :-1]),
+        y=extend(y, lifted.y, ridge),
         stability=min(float(x.masses @ verdict.agreement), 1),
         agreement=np.clip(placed[:, -1], 0, 1),
     )
+
+
+def _unit_profiles(side: Outline, points: Floats, masses: Floats) -> Floats:
+    """The sample's distances to its parts, over the mean distance between parts of these masses."""
+    centres = side.centres(points)
+    return profiles(points, centres) / (float(masses @ distances(centres) @ masses) or 1.0)
+
+
+def _pull(verdict: Verdict, x_centres: Floats, y_centres: Floats) -> Floats:
+    """The move of each query part towards its partners, which lets a free descent keep what masses told."""
+    pull = images(verdict.plan, y_centres) - x_centres
+    reach = (_LONGEST_PULL * verdict.winner.distortion + 1e-3) ** 2
+    return np.asarray(pull * np.exp(-np.square(squared_norms(pull) / reach))[:, None])
 
 
 def _doubts(stability: float, anchored: bool) -> tuple[str, ...]:
@@ -86,43 +108,3 @@ def _doubts(stability: float, anchored: bool) -> tuple[str, ...]:
         f"well, so whole cell types may be swapped. Label {'more' if anchored else 'a few'} query cells of "
         "each type and name that column with anchors=, or relate the two sides' features with links=.",
     )
-
-
-def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:
-    n_parts = settings.n_clusters or min(_PARTS, getattr(settings.matcher, "max_points", _PARTS))
-    anchored = query.labels is not None and reference.labels is not None
-
-    def of(job: tuple[Side, np.random.Generator]) -> Outline:
-        side, own_rng = job
-        return outline(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
-
-    return list(parallel_map(of, zip((query, reference), rng.spawn(2), strict=True)))
-
-
-def _candidates(
-    x: Outline, y: Outline, settings: Settings, job: tuple[tuple[int, bool], np.random.Generator]
-) -> list[Candidate]:
-    (view, even), rng = job
-    cx, cy = (Cloud(side.centres(side.view(view)[1]), side.masses) for side in (x, y))
-    if even:
-        cx, cy = evened(cx), evened(cy)
-    cost = anchor_cost(x, y, (cx, cy)) if len(anchored_labels(x, y)) else None
-    found = search(cx, cy, settings, rng, cost=cost, alpha=_ANCHORED_ALPHA)
-    handicap = _EVENED_HANDICAP if even else 1
-    return [Candidate(view, each.plan, handicap * each.distortion, even) for each in found]
-
-
-def _blend(side: Outline, shares: Floats) -> Floats:
-    """Coordinates whose squared distances are the views' own, mixed in these shares."""
-    if len(side.views) == 1:
-        return side.views[0][1]
-    return np.hstack([side.view(index)[1] * float(share) ** 0.5 for index, share in enumerate(shares)])
-
-
-def _lifted(x: Outline, y: Outline, verdict: Verdict) -> tuple[Floats, Floats]:
-    found = []
-    for side, masses in ((x, verdict.plan.sum(axis=1)), (y, verdict.plan.sum(axis=0))):
-        points = _blend(side, verdict.views)
-        centres = side.centres(points)
-        found.append(profiles(points, centres) / (float(masses @ distances(centres) @ masses) or 1.0))
-    return lift(found[0], found[1], verdict.plan)

@@ -4,26 +4,45 @@ import numpy as np
 
 from scmrec._types import Floats, Ints
 from scmrec.geometry import squared_distances
+from scmrec.partition import nearest
 from scmrec.recursion._gromov_views import Outline
 from scmrec.recursion._lift import profiles
-from scmrec.recursion._search import Cloud, distances
+from scmrec.recursion._search import Cloud
 
-# Parts within about this share of the mean distance are one group.
-_GROUP_WIDTH = 0.55
-# A group lighter than this is raised only in proportion, so that stray cells stay light.
-_LIGHTEST_GROUP = 0.002
-_ROUNDS = 3
+# A part lighter than this is a few stray cells, whose centre is too noisy to found a group.
+_STRAY = 0.002
+# Any two groups fit any two others, so evening starts at three.
+_FEWEST_GROUPS = 3
+_MOST_GROUPS = 20
+_CUTS = 2
 
 
-def evened(cloud: Cloud) -> Cloud:
-    """The cloud with the same mass on each well-separated group, whatever its number of cells."""
-    between, masses = distances(cloud.scaled().centres), cloud.masses
-    for _ in range(_ROUNDS):
-        width = _GROUP_WIDTH * float(masses @ between @ masses) or 1.0
-        near = np.exp(-np.minimum((between / width) ** 4, 30))
-        masses = cloud.masses / np.maximum(near @ cloud.masses, _LIGHTEST_GROUP)
-        masses /= masses.sum()
-    return Cloud(cloud.centres, masses)
+def evened(x: Cloud, y: Cloud, n_anchored: int) -> list[tuple[Cloud, Cloud]]:
+    """Both clouds in as many groups, all of one mass, for the likeliest few numbers of groups.
+
+    Those are the number of anchored labels, and where both sides' trees have their longest branches.
+    """
+    from scipy.cluster.hierarchy import linkage
+
+    sizes = [int((cloud.masses > _STRAY).sum()) for cloud in (x, y)]
+    most = min(_MOST_GROUPS, min(sizes) // 2)
+    if most < 2:
+        return []
+    trees = [linkage(cloud.centres[cloud.masses > _STRAY], "average") for cloud in (x, y)]
+    # Entry k - 2 is how long the tree has exactly k branches.
+    lives = sum(-np.diff(np.log(tree[::-1, 2][:most] + 1e-6)) for tree in trees)
+    counts = (np.argsort(-np.asarray(lives)[_FEWEST_GROUPS - 2 :]) + _FEWEST_GROUPS).tolist()
+    counts = [n_anchored, *counts] if 2 <= n_anchored <= most else counts
+    return [(_even(x, trees[0], k), _even(y, trees[1], k)) for k in list(dict.fromkeys(counts))[:_CUTS]]
+
+
+def _even(cloud: Cloud, tree: Floats, n_groups: int) -> Cloud:
+    from scipy.cluster.hierarchy import fcluster
+
+    founders = nearest(cloud.centres, cloud.centres[cloud.masses > _STRAY])
+    groups = fcluster(tree, n_groups, "maxclust")[founders]
+    masses = cloud.masses / np.bincount(groups, cloud.masses)[groups]
+    return Cloud(cloud.centres, masses / masses.sum())
 
 
 def anchored_labels(x: Outline, y: Outline) -> Ints:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,15 @@ _SPATIAL = 3
 Frame = Callable[[Floats], Floats]
 
 
+class View(NamedTuple):
+    """A sample's coordinates under one metric."""
+
+    name: str
+    points: Floats
+    #: False for the hop counts of `metric="auto"`, which shrink with density and so show no groups.
+    straight: bool = True
+
+
 @dataclass(frozen=True)
 class Outline:
     """A side's sample, cut into parts that all of its views share."""
@@ -42,8 +52,7 @@ class Outline:
     sample: Sample
     #: The normalisations that were tried.
     frames: list[Frame]
-    #: The sample's coordinates under each metric that is tried, by name.
-    views: list[tuple[str, Floats]]
+    views: list[View]
     #: The part of each cell of the sample.
     parts: Ints
 
@@ -56,9 +65,17 @@ class Outline:
         """Each part's mean of values that are given for the sample."""
         return part_means(values, self.parts, int(self.parts.max()) + 1, self.sample.masses)
 
-    def view(self, index: int) -> tuple[str, Floats]:
+    def view(self, index: int) -> View:
         """A side with one metric sets it against every view of the other side."""
         return self.views[index % len(self.views)]
+
+    def blend(self, shares: Floats) -> Floats:
+        """The sample's coordinates whose squared distances are the views' own, mixed in these shares."""
+        if len(self.views) == 1:
+            return self.views[0].points
+        return np.hstack(
+            [self.view(index).points * float(share) ** 0.5 for index, share in enumerate(shares)]
+        )
 
 
 def outline(
@@ -75,18 +92,20 @@ def outline(
         frames += [_directions(rows)] if rows.shape[1] > _SPATIAL else []
         views = _automatic_views([frame(rows) for frame in frames], rng)
     else:
-        views = [(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
-    parts = fit_parts(partitioner, np.hstack([view for _, view in views]), n_parts, rng)
+        views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
+    parts = fit_parts(partitioner, np.hstack([view.points for view in views]), n_parts, rng)
     return Outline(geometry, points, sample, frames, views, parts.labels)
 
 
-def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[tuple[str, Floats]]:
+def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[View]:
     views = []
     for name, points in zip(("euclidean", "cosine"), framed, strict=False):
-        views.append((name, points))
+        views.append(View(name, points))
         for k in _NEIGHBORS:
             hops = coordinates(Geodesics(points, k, hops=True, rng=rng), rng, n_landmarks=_LANDMARKS)
-            views.append((f"{name} hops ({k})", _standard(hops)(hops)))
+            views.append(View(f"{name} hops ({k})", _standard(hops)(hops), straight=False))
+    if len(framed) > 1:
+        views.append(View("centred cosine", unit_rows(framed[1])))
     return views
 
 
@@ -103,6 +122,6 @@ def _shift(origin: Floats, size: float, rows: Floats) -> Floats:
 
 
 def _directions(rows: Floats) -> Frame:
-    """Unit rows, which cancels each cell's depth, seen from their own mean."""
-    mean = unit_rows(rows).mean(axis=0)
-    return lambda block: unit_rows(unit_rows(block) - mean)
+    """Unit rows, which cancels each cell's depth."""
+    standard = _standard(unit_rows(rows))
+    return lambda block: standard(unit_rows(block))

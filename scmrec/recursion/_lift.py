@@ -9,8 +9,6 @@ from scmrec.recursion._gromov_views import Outline
 
 # Further axes hold next to nothing of the cost, and each one slows the descent.
 _AXES = 16
-# The penalty of the fit that carries a sample's places to all cells, in mean variances of a profile.
-_RIDGE = 1e-4
 
 
 def profiles(points: Floats, centres: Floats) -> Floats:
@@ -41,8 +39,11 @@ def principal(x: Floats, y: Floats, n_axes: int) -> tuple[Floats, Floats]:
     return both[: len(x)], both[len(x) :]
 
 
-def extend(side: Outline, places: Floats) -> Floats:
-    """Places for all cells from the sample's: a linear map of their distances to the parts' centres."""
+def extend(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
+    """Places for all cells from the sample's: a linear map of their distances to the parts' centres.
+
+    `ridge` is the penalty of the fit, in mean variances of such a distance.
+    """
     rows = side.points[side.sample.rows]
     centres = [side.centres(frame(rows)) for frame in side.frames]
 
@@ -54,7 +55,7 @@ def extend(side: Outline, places: Floats) -> Floats:
     mean = known.mean(axis=0)
     known -= mean
     gram = known.T @ known
-    gram += np.eye(len(gram)) * (_RIDGE * gram.diagonal().mean() or 1)
+    gram += np.eye(len(gram)) * (ridge * gram.diagonal().mean() or 1)
     slopes = np.linalg.solve(gram, known.T @ places)
     offset = (places.mean(axis=0) - mean @ slopes).astype(np.float32)
     slopes = slopes.astype(np.float32)

@@ -13,7 +13,7 @@ from scmrec.recursion._inputs import Settings
 # Starts run on this many groups of parts, and the groups are drawn anew this many times.
 _GROUPS = 24
 _TRIALS = 3
-_STARTS = 24
+_STARTS = 32
 # A matcher that takes one problem at a time is given fewer.
 _SINGLE_STARTS = 8
 _PINS = 3

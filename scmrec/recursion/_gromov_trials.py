@@ -1,0 +1,71 @@
+"""One search for each view of the sides, and for each guess at their masses."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from scmrec._blocks import parallel_map
+from scmrec.recursion._consensus import Candidate
+from scmrec.recursion._gromov_shares import anchor_cost, anchored_labels, evened
+from scmrec.recursion._gromov_views import Outline
+from scmrec.recursion._inputs import Settings
+from scmrec.recursion._search import Cloud, search
+
+# Evened masses must cut the distortion by this factor before they are believed. They make wrong
+# matches fit better too, which anchors guard against.
+_HANDICAP = 1.3
+_ANCHORED_HANDICAP = 1.05
+# The weight of the Gromov term beside the anchors' cost.
+_ANCHORED_ALPHA = 0.5
+
+
+@dataclass(frozen=True)
+class _Trial:
+    view: int
+    evened: bool
+    clouds: tuple[Cloud, Cloud]
+
+
+def find_candidates(x: Outline, y: Outline, settings: Settings, rng: np.random.Generator) -> list[Candidate]:
+    """The distinct good plans of all trials, with distortions that can be compared within a view."""
+    trials = [trial for view in range(n_views(x, y)) for trial in _trials(x, y, view, settings)]
+    if hasattr(settings.matcher, "max_points"):
+        trials = trials[:1]
+    jobs = zip(trials, rng.spawn(len(trials)), strict=True)
+    found = list(chain.from_iterable(parallel_map(partial(_run, x, y, settings), jobs)))
+    factor = _case_for_evening(found)
+    return [each if each.evened else replace(each, distortion=factor * each.distortion) for each in found]
+
+
+def n_views(x: Outline, y: Outline) -> int:
+    """The number of pairs of views."""
+    return max(len(x.views), len(y.views))
+
+
+def _trials(x: Outline, y: Outline, view: int, settings: Settings) -> list[_Trial]:
+    cx, cy = (Cloud(side.centres(side.view(view).points), side.masses) for side in (x, y))
+    trials = [_Trial(view, False, (cx, cy))]
+    if settings.balance != 1 and x.view(view).straight and y.view(view).straight:
+        trials += [_Trial(view, True, clouds) for clouds in evened(cx, cy, len(anchored_labels(x, y)))]
+    return trials
+
+
+def _run(
+    x: Outline, y: Outline, settings: Settings, job: tuple[_Trial, np.random.Generator]
+) -> list[Candidate]:
+    trial, rng = job
+    cost = anchor_cost(x, y, trial.clouds) if len(anchored_labels(x, y)) else None
+    found = search(*trial.clouds, settings, rng, cost=cost, alpha=_ANCHORED_ALPHA)
+    handicap = 1 if not trial.evened else _HANDICAP if cost is None else _ANCHORED_HANDICAP
+    return [Candidate(trial.view, each.plan, handicap * each.distortion, trial.evened) for each in found]
+
+
+def _case_for_evening(found: list[Candidate]) -> float:
+    """By what factor evened masses fit better. Shares that differ do so in every view, tried or not."""
+    least: dict[tuple[int, bool], float] = {}
+    for each in sorted(found, key=lambda each: each.distortion):
+        least.setdefault((each.view, each.evened), each.distortion + 1e-3)
+    ratios = [least[view, False] / least[view, True] for view, is_evened in least if is_evened]
+    return max(1.0, float(np.mean(ratios))) if ratios else 1.0
