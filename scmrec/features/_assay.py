@@ -31,7 +31,7 @@ class Input:
     matrix: Any
     var: pd.DataFrame
     modality: str = "auto"
-    gene_symbols: str | None = None
+    gene_symbols: str | list[str] | None = None
     positions: Floats | None = None
 
 
@@ -122,16 +122,25 @@ def _open(side: Input, declared: dict[str, Ints], wanted: str, rng: np.random.Ge
 
 def _agreed(assays: list[Assay], guessed: list[bool]) -> list[Assay]:
     """Sides with much the same features have one modality, even if one side's values hid it."""
-    query, reference = assays
-    shorter, longer = sorted([len(query.names), len(reference.names)])
-    if query.modality == reference.modality or not any(guessed) or 2 * shorter <= longer:
+    narrow, wide = sorted(assays, key=lambda assay: len(assay.names))
+    if narrow.modality == wide.modality or not any(guessed):
         return assays
-    if 2 * len(feature_keys(query.names).intersection(feature_keys(reference.names))) <= longer:
+    # A panel of genes has only a few of the other side's, so it is measured by its own length.
+    is_panel = all(guessed) and wide.modality == "rna" and wide.values.proven and _may_be_genes(narrow)
+    enough = len((narrow if is_panel else wide).names) / 2
+    if len(narrow.names) <= enough:
+        return assays
+    if len(feature_keys(narrow.names).intersection(feature_keys(wide.names))) <= enough:
         return assays
     given = [assay.modality for assay, is_guess in zip(assays, guessed, strict=True) if not is_guess]
     # Only counts that were recovered outweigh a side that looked like plain numbers.
     found = [assay.modality for assay in assays if assay.modality != "other" and assay.values.proven]
-    return [replace(assay, modality=[*given, *found, "other"][0]) for assay in assays]
+    modality = [*given, *found, "other"][0]
+    return [replace(assay, modality=modality) for assay in assays]
+
+
+def _may_be_genes(assay: Assay) -> bool:
+    return assay.modality == "other" and assay.positions is None and named_modality(assay.names) is None
 
 
 def _settled(assay: Assay) -> Assay:

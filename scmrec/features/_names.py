@@ -34,12 +34,14 @@ def glance(names: pd.Index) -> pd.Index:
     return names[:: max(1, len(names) // _GLANCE)]
 
 
-def namings(var: pd.DataFrame, gene_symbols: str | None, side: str) -> list[pd.Index]:
+def namings(var: pd.DataFrame, gene_symbols: str | list[str] | None, side: str) -> list[pd.Index]:
     """Every list of names that the features have. The first holds symbols, if any does."""
     own = pd.Index(np.asarray(var.index.astype(str), dtype=object), dtype=object)
-    if gene_symbols is not None:
-        require_key(gene_symbols, var.columns, f"{side}.var")
-        return [_column(var[gene_symbols], own)]
+    if gene_symbols:
+        titles = gene_symbols if isinstance(gene_symbols, list) else [gene_symbols]
+        for title in titles:
+            require_key(title, var.columns, f"{side}.var")
+        return [_column(var[title], own) for title in titles]
     symbols, ids = (_columns_like(var, pattern, own) for pattern in (_SYMBOL_COLUMN, _ID_COLUMN))
     if are_symbols(own):
         return [own, *symbols, *ids]

@@ -14,6 +14,7 @@ from scmrec._types import PerSide, Seed
 from scmrec.features import MODALITIES, Input, prepare
 
 _Modality: TypeAlias = Literal["auto", "rna", "atac", "protein", "other"]
+_Columns: TypeAlias = str | list[str] | None
 _Table: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
@@ -23,7 +24,7 @@ def mrec_prepare(
     *,
     modality: PerSide[_Modality] = "auto",
     layer: PerSide[str | None] = None,
-    gene_symbols: PerSide[str | None] = None,
+    gene_symbols: PerSide[_Columns] = None,
     genes: _Table | None = None,
     links: _Table | None = None,
     n_comps: int = 50,
@@ -52,7 +53,7 @@ def mrec_prepare(
     layer
         The layer to read in place of `X`. RNA may be counts or log-normalised, but not scaled.
     gene_symbols
-        The column of `var` that names the features, in place of `var_names`.
+        The column of `var` that names the features, in place of `var_names`; or a list of columns to try.
     genes
         Gene coordinates, which link peaks to genes: a DataFrame, or a GTF, GFF3, BED or TSV file.
     links
@@ -101,7 +102,7 @@ def mrec_prepare(
     return (query, reference) if copy else None
 
 
-def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: str | None) -> Input:
+def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: _Columns) -> Input:
     require_choice("modality", modality, ("auto", *MODALITIES))
     if cells.n_vars == 0:
         raise ValueError(
@@ -119,5 +120,5 @@ def _matrix(cells: AnnData, side: str, layer: str | None) -> tuple[str, Any]:
         require_key(layer, layers, f"{side}.layers")
         return f"{side}.layers[{layer!r}]", cells.layers[layer]
     if (matrix := cells.X) is None:
-        raise ValueError(f"{side}.X is None. Name one of its layers, {layers}, with layer=.")
+        raise ValueError(f"{side}.X is None. Name the layer of counts with layer=.")
     return f"{side}.X", matrix

@@ -197,6 +197,12 @@ def test_refusals_leave_both_sides_alone(rna, change, options, error, message):
     assert not any(KEY in side.obsm or KEY in side.uns for side in rna)
 
 
+def test_a_scaled_panel_of_genes_is_refused(rna):
+    panel = rna[0].X[:, :80].toarray()
+    with pytest.raises(ValueError, match="looks scaled"):
+        mrec_prepare(named(panel - panel.mean(axis=0), rna[0].var_names[:80]), rna[1])
+
+
 def test_antibody_counts_against_intensities_are_refused():
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="query holds counts, but the reference holds intensities"):

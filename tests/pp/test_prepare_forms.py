@@ -119,9 +119,10 @@ def test_form_of_the_names(pair, clean, form):
     assert_same(coordinates(*NAMES[form](*pair)), clean)
 
 
-def test_a_column_of_any_title_can_be_named(pair, clean):
-    query = rebuilt(pair[0], names=ensembl(), mine=pair[0].var_names)
-    assert_same(coordinates(query, pair[1], gene_symbols=("mine", None)), clean)
+@pytest.mark.parametrize("columns", ["mine", ["theirs", "mine"]])
+def test_a_column_of_any_title_can_be_named(pair, clean, columns):
+    query = rebuilt(pair[0], names=ensembl(), mine=pair[0].var_names, theirs=ensembl())
+    assert_same(coordinates(query, pair[1], gene_symbols=(columns, None)), clean)
 
 
 def extended(cells, names, **var):
