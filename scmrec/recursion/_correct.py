@@ -33,7 +33,7 @@ def place_batches(query: Side, reference: Side, settings: Settings, rng: np.rand
     shift = fit_shift(query.values, anchors, known, frame, rng)
     corrected = shift.remove(query.values, anchors)
 
-    telling = distances.telling_map(known.groups, shift.noise)
+    telling = distances.telling_map(known.groups, shift.noise, shift.support)
     space, means = frame.then(telling), known.groups.means @ telling
     x, y = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected), space(pooled)
     probes = sample_rows(len(x), _PROBES, rng)

@@ -7,7 +7,9 @@ from scmrec._types import Floats, Ints
 from scmrec.geometry import scatter, squared_distances, squared_norms, whitening
 from scmrec.recursion._correct_survey import Components
 
-_RIDGE = 0.5
+# Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps
+# the directions of least noise, so those are then trusted less.
+_RIDGE, _UNSUPPORTED_RIDGE = 0.5, 4.0
 # The weight left to a direction that tells no groups apart, and the variance between groups, in
 # units of noise, at which a direction regains half of the rest.
 _IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
@@ -19,9 +21,9 @@ _BLUR, _LEAST_LOOSENESS = 4.0, 1e-3
 _UNLABELLED_PRIOR = 0.1
 
 
-def telling_map(groups: Components, noise: Floats) -> Floats:
+def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
     """Whiten by the noise, then turn down the directions along which the groups do not differ."""
-    white = whitening(noise, _RIDGE)
+    white = whitening(noise, support * _RIDGE + (1 - support) * _UNSUPPORTED_RIDGE)
     weights = np.sqrt(groups.counts) / np.sqrt(groups.counts).sum()
     variances, axes = np.linalg.eigh(scatter((groups.means - weights @ groups.means) @ white, weights))
     kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_TELLING)

@@ -12,7 +12,7 @@ from scmrec.recursion._correct_survey import Components, Survey
 
 _SAMPLE, _MOST_ANCHORS = 4096, 512
 # Steps with one shift for all groups, then with a shift for each part. More change nothing.
-_COMMON_STEPS, _LOCAL_STEPS = 2, 4
+_COMMON_STEPS, _LOCAL_STEPS = 2, 6
 # The variance of a shift that is a group's alone, beside 1 for all groups' and 1 for its neighbours'.
 _OWN_VARIANCE = 0.3
 # A query of one type spreads up to this share of the reference's spread between groups, and gets no
@@ -25,8 +25,10 @@ _BLIND = 0.3
 # A shift of this squared length, in spreads within a group, is as likely to be biology as batch.
 _SLIGHT = 2.0
 # The gain in log density for each cell that a far-fetched start must bring. A new cell type that is
-# dragged onto a known one brings about half of it.
-_MARGIN = 1.0
+# dragged onto a known one brings nearly as much.
+_MARGIN = 0.35
+# What it is worth, in the same unit, to give many anchors their labels unaided.
+_ANCHOR_CREDIT = 2.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Shift:
     moves: Floats
     #: A further displacement of all cells, which is safe for matching but is no proven batch effect.
     unproven: Floats
+    #: From 0 to 1, how well a shift can be told from a difference in composition.
+    support: float
     #: From 0 to 1, how much of the fitted effect the displacements hold.
     strength: float
     #: The covariance within a group, pooled over the reference and the corrected query.
@@ -80,6 +84,7 @@ def fit_shift(
         mixture=replace(mixture, shifts=mixture.shifts + blind),
         moves=moves,
         unproven=unproven,
+        support=support,
         strength=float(support * sureness),
         noise=blend(groups.covariance, scatter(residuals), support),
         composition=blend(groups.shares, np.bincount(parts.owners, memberships.mean(axis=0))),
@@ -122,7 +127,7 @@ def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture
     still = Mixture(groups, 0 * groups.means, groups.covariance, groups.shares)
     # A step that moves nothing learns in which directions the query misfits.
     starts = [(improve(still, sample, 0 * common, 1, support), 0.0)]
-    if support > 0:
+    if support == 1:
         gap = sample.cells.mean(axis=0) - groups.centre
         wary = replace(still, shifts=still.shifts + gap, covariance=still.covariance + np.outer(gap, gap))
         starts.append((wary, _MARGIN * (1 + len(gap) / len(sample.cells))))
@@ -139,12 +144,12 @@ def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture
 
 
 def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
-    """Up to two margins for a mixture that gives the anchors their labels unaided."""
+    """A gain in log density for a mixture that gives the anchors their labels unaided."""
     if sample.anchors is None:
         return 0.0
     rows = np.flatnonzero(sample.anchors >= 0)
     agreed = mixture.memberships(sample.cells[rows])[np.arange(len(rows)), sample.anchors[rows]].sum()
-    return float(2 * _MARGIN * agreed / (len(rows) + _HALF_ANCHORS))
+    return float(_ANCHOR_CREDIT * agreed / (len(rows) + _HALF_ANCHORS))
 
 
 def _fit_locally(rough: Mixture, sample: Sample, parts: Components, support: float) -> Mixture:

@@ -15,12 +15,12 @@ _SAMPLE, _PER_LABEL = 6144, 32
 # More labels than this, or fewer cells for each, say too little about what varies within a label.
 _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
 # n cells are cut into sqrt(n) over this many pieces: groups where there are no labels, and parts.
-_GROUP_DIVISOR, _PART_DIVISOR = 2.0, 3.0
+_GROUP_DIVISOR, _PART_DIVISOR = 1.5, 3.0
 # Before the query is seen, a group's share is its size to this power: another sample may well hold
 # more of a type that is rare here.
 _SHARE_POWER = 0.75
 # Added to a covariance before it is inverted, in mean variances.
-RIDGE = 0.3
+RIDGE = 0.6
 
 
 @dataclass(frozen=True)
