@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 from scipy import sparse
 
+from scmrec._blocks import map_rows
 from scmrec._checks import require_key, require_memory, require_range
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features import Input, Source, open_source, prepare_alone, principal_axes
@@ -19,6 +20,8 @@ from scmrec.features import Input, Source, open_source, prepare_alone, principal
 _COUNT_COMPONENTS = 50
 # Up to this many columns of whole numbers are positions, not counts.
 _SPACE = 3
+# Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
+_DENSE = 0.15
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,17 @@ def read_matrix(
     if matrix is None or adata.n_vars == 0:
         raise ValueError(f"{side}.X holds nothing. Name a layer with layer=, or coordinates with use_rep=.")
     return open_source(matrix, f"{side}.X" if layer is None else f"{side}.layers[{layer!r}]", columns)
+
+
+def read_rows(source: Source, rows: Ints | None = None) -> Any:
+    """These rows or all, as finite floats. They are sparse, unless the user's own array can serve."""
+    source, matrix = source.precise(), source.matrix
+    rows = np.arange(source.shape[0]) if rows is None else rows
+    if isinstance(matrix, np.ndarray) and source.decode.columns is None:
+        values = np.asarray(matrix if len(rows) == len(matrix) else matrix[rows], source.decode.dtype)
+        if np.isfinite(values).all():
+            return values
+    return source.take(rows)
 
 
 def feature_columns(adata: AnnData, var_names: Any) -> Ints:
@@ -165,17 +179,20 @@ def _holds_counts(source: Source) -> bool:
 
 
 def _dense(source: Source) -> Floats:
-    return source.precise().map(lambda block: block.toarray())
+    values = read_rows(source)
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
 def _components(source: Source, n_pcs: int, rng: np.random.Generator) -> Floats:
-    source, rows = source.precise(), source.sample(rng)
-    sample = source.take(rows)
+    rows = source.sample(rng)
+    sample = read_rows(source, rows)
     axes, mean = principal_axes([sample], n_pcs, rng)
 
     def project(block: Any) -> Floats:
-        is_full = block.nnz * 8 > block.shape[0] * block.shape[1]
-        scores = (block.toarray() - mean) @ axes if is_full else block @ axes - mean @ axes
-        return np.asarray(scores, np.float32)
+        if sparse.issparse(block) and block.nnz < _DENSE * block.shape[0] * block.shape[1]:
+            return np.asarray(block @ axes - mean @ axes, np.float32)
+        return np.asarray((block.toarray() if sparse.issparse(block) else block) - mean, np.float32) @ axes
 
-    return (source.loaded(sample) if len(rows) == source.shape[0] else source).map(project)
+    if len(rows) < source.shape[0]:
+        return source.precise().map(project)
+    return map_rows(lambda block: project(sample[block]), *source.shape)

@@ -1,6 +1,6 @@
 """Methods that rest on a random walk over the cells."""
 
-from scmrec.manifold._density import estimate_density, geometry_weights
+from scmrec.manifold._density import geometry_weights
 from scmrec.manifold._harmonic import Spectrum, align_harmonics, spectrum
 from scmrec.manifold._magic import filter_columns, smooth
 from scmrec.manifold._phate import phate
@@ -13,7 +13,6 @@ __all__ = [
     "Spectrum",
     "align_harmonics",
     "cell_states",
-    "estimate_density",
     "filter_columns",
     "geometry_weights",
     "phate",

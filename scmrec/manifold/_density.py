@@ -12,11 +12,11 @@ from scmrec.graph import neighbors
 # Degrees are summed over a sample of cells, as large as this many pairs allow, within these bounds.
 _PAIRS = 2**29
 _ANCHORS = (1024, 4096)
-# The bandwidth is `_WIDTH` times the distance within which all but the sparsest cells find this share
-# of the others. Narrower, and a cell sees only itself; wider, and populations blur into one another.
+# A gap is the distance within which all but the sparsest cells find this share of the others.
 _NEIGHBOR_SHARE = 0.005
 _LEAST_NEIGHBORS = 5
 _SPARSE_QUANTILE = 0.95
+# The weights' bandwidth, in gaps. Narrower, a cell sees only itself; wider, populations blur together.
 _WIDTH = 0.5
 # No cell counts as sparser than this share of the cells, so that outliers are not taken for a population.
 _OUTLIER_SHARE = 0.01
@@ -32,10 +32,9 @@ class Density:
     bandwidth: float
 
 
-def estimate_density(points: Floats, rng: np.random.Generator, bandwidth: float | None = None) -> Density:
-    """Estimate the degrees. The default bandwidth just bridges the gaps in the sparse regions."""
+def estimate_density(points: Floats, bandwidth: float, rng: np.random.Generator) -> Density:
+    """Estimate the degrees from a sample of the cells."""
     anchors = points[sample_rows(len(points), int(np.clip(_PAIRS // len(points), *_ANCHORS)), rng)]
-    bandwidth = bandwidth or _bandwidth(anchors, rng)
     origin, unit = np.median(anchors, axis=0), np.sqrt(2) * bandwidth
     scaled = ((anchors - origin) / unit).astype(np.float32)
 
@@ -49,11 +48,13 @@ def estimate_density(points: Floats, rng: np.random.Generator, bandwidth: float 
 
 def geometry_weights(points: Floats, rng: np.random.Generator) -> Floats:
     """Masses that sum to 1 and fall as the density rises, so that equal volumes weigh about the same."""
-    sparsity = 1 / estimate_density(points, rng).degrees
+    sparsity = 1 / estimate_density(points, _WIDTH * gap_width(points, rng), rng).degrees
     return np.asarray(sparsity / sparsity.sum())
 
 
-def _bandwidth(anchors: Floats, rng: np.random.Generator) -> float:
+def gap_width(points: Floats, rng: np.random.Generator) -> float:
+    """How far apart cells lie in the sparse regions; 1 if all are identical."""
+    anchors = points[sample_rows(len(points), _ANCHORS[1], rng)]
     k = max(_LEAST_NEIGHBORS, round(_NEIGHBOR_SHARE * len(anchors)))
     gaps = neighbors(anchors[distinct_rows(anchors)[0]], k, rng=rng)[1].max(axis=1, initial=0)
-    return _WIDTH * float(np.quantile(gaps, _SPARSE_QUANTILE)) or 1.0
+    return float(np.quantile(gaps, _SPARSE_QUANTILE)) or 1.0

@@ -48,7 +48,10 @@ def phemd(points: Floats, samples: Ints, states: Ints, rng: np.random.Generator)
     waypoints = spread_centres(points, min(_WAYPOINTS, len(points) // _CELLS_A_WAYPOINT + 1), rng)
     paths = Geodesics(np.r_[group_means(points, states), waypoints], _PATH_NEIGHBORS, hops=False, rng=rng)
     ground = paths.distances(np.arange(n_states), np.arange(n_states)).astype(np.float64)
-    ground = (ground + ground.T) / 2
+    ground = np.minimum(ground, ground.T)
+    # Rounding breaks the triangle inequality by a little, and `_earth_mover` relies on it.
+    for via in ground:
+        np.minimum(ground, via[:, None] + via, out=ground)
     return SampleDistances(histograms, ground, _earth_movers(histograms, ground))
 
 

@@ -9,18 +9,20 @@ from scmrec._blocks import map_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry import distinct_rows
 from scmrec.graph import Walk, decay_affinities, neighbor_matrix, neighbors, normalize_rows
-from scmrec.manifold._density import Density, estimate_density
+from scmrec.manifold._density import Density, estimate_density, gap_width
 
 #: How many points each cell seeds: what evens out the degrees, or the middle of the paper's bounds.
 LEVELS = ("even", "midpoint")
 # Unless told how many, generate at most this many points for each cell.
 _MOST_A_CELL = 20
 # Corrections of the even levels by the degrees that they led to.
-_ROUNDS = 3
+_ROUNDS = 4
+# Of the density's bandwidth, as a share of the gaps in sparse regions: new points should bridge them.
+_WIDTH = 0.8
 # A cell's surroundings are this share of the cells, within these bounds: wider than the noise where
 # cells are many, and short against the manifold's bends where they are few.
-_SURROUNDINGS_SHARE = 1 / 64
-_SURROUNDINGS = (5, 31)
+_SURROUNDINGS_SHARE = 0.02
+_SURROUNDINGS = (3, 47)
 # A seed steps onto this many cells, with a bandwidth that reaches the second nearest. It is cut to
 # this quantile of the cells' own, since a chord across a wide gap leaves the manifold.
 _LANDINGS = 8
@@ -61,7 +63,7 @@ def sugar(
     if len(distinct) < 3:
         raise ValueError(f"SUGAR needs at least 3 different cells to tell a shape, and got {len(distinct)}.")
     manifold = _Manifold(points[distinct], knn, rng)
-    density = estimate_density(manifold.points, rng)
+    density = estimate_density(manifold.points, gap_width(manifold.points, rng) * _WIDTH, rng)
     wanted = _even_levels(manifold, density) if levels == "even" else _midpoint_levels(manifold, density)
     made = manifold.generate(wanted, n_points)
     cells = neighbor_matrix(distinct[:, None], np.ones(len(distinct), np.float32), len(points))
@@ -115,7 +117,7 @@ def _even_levels(manifold: _Manifold, density: Density) -> Floats:
         trial = manifold.generate(levels)
         families = np.r_[np.arange(len(points)), trial.parents]
         degrees = estimate_density(
-            np.r_[points, trial.values(points)], manifold.rng, density.bandwidth
+            np.r_[points, trial.values(points)], density.bandwidth, manifold.rng
         ).degrees
         reached = np.bincount(families, degrees) / np.bincount(families)
         levels = np.maximum((levels + 1) * target / reached[manifold.surroundings].mean(axis=1) - 1, 0)

@@ -15,6 +15,7 @@ from scmrec._cells import (
     put,
     read_cells,
     read_matrix,
+    read_rows,
     require_dense,
 )
 from scmrec._checks import require_range
@@ -87,7 +88,7 @@ def magic(
     generator = np.random.default_rng(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
-        values = source.take(np.arange(adata.n_obs))
+        values = read_rows(source)
         smoothed = manifold.smooth(
             cells.points, values, rows=np.flatnonzero(cells.usable), knn=knn, decay=decay, t=t, rng=generator
         )

@@ -11,7 +11,7 @@ from scipy import sparse
 from scmrec import _store as store
 from scmrec import manifold
 from scmrec._blocks import workers
-from scmrec._cells import check_cells, quietly, read_cells, read_matrix, require_dense, var_frame
+from scmrec._cells import check_cells, quietly, read_cells, read_matrix, read_rows, require_dense, var_frame
 from scmrec._checks import require_choice, require_range
 from scmrec._types import Floats, Ints, Seed
 
@@ -85,7 +85,7 @@ def sugar(
         def extended(values: Floats) -> Floats:
             return np.concatenate([values, made.values(values[cells.usable])])
 
-        matrix = manifold.filter_columns(extended, source.precise().take(np.arange(adata.n_obs)), n_rows)
+        matrix = manifold.filter_columns(extended, read_rows(source), n_rows)
         obsm = {}
         if use_rep not in (None, "X") and not sparse.issparse(adata.obsm[use_rep]):
             obsm[use_rep] = extended(

@@ -92,7 +92,7 @@ def scattering(
 
 
 def graph_scattering(
-    adjacency: Any, signals: Any = None, *, n_scales: int = 4, n_moments: int = 4, n_jobs: int | None = None
+    adjacency: Any, signals: Any, *, n_scales: int = 4, n_moments: int = 4, n_jobs: int | None = None
 ) -> Floats:
     """Describe a graph with signals on its vertices by numbers that do not depend on the vertices' order.
 
@@ -105,7 +105,8 @@ def graph_scattering(
     adjacency
         A square matrix of non-negative edge weights, dense or sparse.
     signals
-        A vector, or a matrix with a row for each vertex. By default, the degrees.
+        A vector, or a matrix with a row for each vertex. Where there are no measurements, take ones, or
+        clustering coefficients. The degrees will not do: the walk leaves them as they are.
     n_scales
         The number of wavelets.
     n_moments
@@ -124,7 +125,6 @@ def graph_scattering(
     graph = sparse.csr_array(adjacency, dtype=np.float64, copy=True)
     if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
         raise ValueError("adjacency has negative, NaN or infinite weights. Give finite ones of at least 0.")
-    signals = graph.sum(axis=0) if signals is None else signals
     values = np.asarray(signals.toarray() if sparse.issparse(signals) else signals, np.float64)
     if values.ndim not in (1, 2) or len(values) != shape[0] or not values.size:
         raise ValueError(f"signals has shape {values.shape}. Give a row for each of the {shape[0]} vertices.")

@@ -40,7 +40,7 @@ def test_phemd_equals_pot_and_orders_samples_along_a_bend():
     found = tl.phemd(anndata.AnnData(np.c_[np.cos(angles), np.sin(angles)], obs=obs), sample_key="sample")
     distances = found.obsp["distances"]
     expected = [[ot.emd2(a, b, found.varp["distances"]) for b in found.X] for a in found.X]
-    np.testing.assert_allclose(distances, expected, atol=1e-6)
+    np.testing.assert_allclose(distances, expected, atol=1e-12)
     # The first and the last sample are twice as far apart along the arc as in space.
     np.testing.assert_allclose(distances[0], 0.6 * np.arange(8), atol=0.15)
     assert abs(spearmanr(found.obsm["X_phemd"][:, 0], np.arange(8))[0]) > 0.95
@@ -116,8 +116,8 @@ def test_scattering_of_lone_vertices_has_only_order_zero():
 @pytest.mark.parametrize(
     ("adjacency", "signals", "message"),
     [
-        (np.ones((2, 3)), None, "square"),
-        (-np.ones((2, 2)), None, "negative"),
+        (np.ones((2, 3)), [1, 2], "square"),
+        (-np.ones((2, 2)), [1, 2], "negative"),
         (np.ones((2, 2)), [1, 2, 3], "each of the 2 vertices"),
         (np.ones((2, 2)), [1, np.nan], "NaN"),
     ],
