@@ -11,8 +11,8 @@ from scmrec._types import Floats, Ints
 from scmrec.features._normalise import Normaliser
 from scmrec.features._sparse import Block, column_sums, with_data
 
-# Extra directions, and products with the covariance: after these the axes hold about 99% of the
-# variance that exact ones hold, and what they lack is noise.
+# Extra directions, and products with the covariance: four times as many change no label
+# accuracy by more than a tenth of a point on real pairs.
 _SPARE = 14
 _PRODUCTS = 5
 # Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
@@ -65,38 +65,41 @@ def principal_axes(
 ) -> tuple[Floats, Floats]:
     """The axes (features x at most `n_comps`) and the mean of the stacked samples.
 
-    Randomised subspace iteration, closed with a Nystrom step. A feature's row of the start depends
-    only on its id, so the axes do not change with the order of cells or features, and change little
-    when a few features come or go.
+    Exact for few features, else randomised. A feature's row of the random start depends only on its
+    id, so the axes do not change with the order of cells or features, and change little when a few
+    features come or go.
     """
     n_features = samples[0].shape[1]
     mean = np.sum(list(parallel_map(_precise_sums, samples)), axis=0) / sum(s.shape[0] for s in samples)
     covariance = _Covariance(samples, mean)
     width = n_comps + _SPARE
     if n_features <= n_products * width:
-        basis = np.eye(n_features, dtype=np.float32)
+        axes = _eigen(covariance.whole().astype(np.float64), _NEGLIGIBLE)[1].astype(np.float32)
     else:
         starts = rng.standard_normal((_STARTS, width), np.float32)
-        basis = starts[(np.arange(n_features) if ids is None else ids) % _STARTS]
-        for _ in range(n_products - 1):
-            basis = _left_vectors(covariance.times(basis), _NEGLIGIBLE**2)
-    product = covariance.times(basis)
-    variances, rotation = _eigen(basis.T @ product.astype(np.float64), _NEGLIGIBLE)
-    axes = _left_vectors(product @ (rotation / np.sqrt(variances)), _NEGLIGIBLE)[:, :n_comps]
-    if not axes.shape[1]:
-        return np.zeros((n_features, 1), np.float32), np.asarray(mean, np.float32)
-    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])]), np.asarray(
-        mean, np.float32
-    )
+        rows = (np.arange(n_features) if ids is None else ids) % _STARTS
+        axes = _iterate(covariance, starts[rows], n_products)
+    axes = axes[:, :n_comps] if axes.shape[1] else np.zeros((n_features, 1), np.float32)
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
+    return axes * signs, covariance.mean
 
 
 class _Covariance:
-    """Products with the scatter matrix, which is never formed. Sparse rows are centred implicitly."""
+    """The scatter matrix. Its products neither form it nor make sparse rows dense."""
 
     def __init__(self, samples: list[Any], mean: Floats) -> None:
         spans = [(sample, rows) for sample in samples for rows in _spans(sample)]
         self.mean = mean.astype(np.float32)
         self.parts = list(parallel_map(lambda span: _centred(_for_products(span[0][span[1]]), mean), spans))
+
+    def whole(self) -> Floats:
+        """The matrix itself, for few features."""
+
+        def share(part: Any) -> Any:
+            rows = part.toarray() - self.mean if sparse.issparse(part) else part
+            return rows.T @ rows
+
+        return np.asarray(sum(parallel_map(share, self.parts)))
 
     def times(self, basis: Floats) -> Floats:
         shift = self.mean @ basis
@@ -109,6 +112,15 @@ class _Covariance:
             return part.T @ scores - np.outer(self.mean, scores.sum(axis=0))
 
         return np.asarray(sum(parallel_map(share, self.parts)))
+
+
+def _iterate(covariance: _Covariance, basis: Floats, n_products: int) -> Floats:
+    """Subspace iteration, closed with a Nystrom step."""
+    for _ in range(n_products - 1):
+        basis = _left_vectors(covariance.times(basis), _NEGLIGIBLE**2)
+    product = covariance.times(basis).astype(np.float64)
+    variances, rotation = _eigen(basis.T @ product, _NEGLIGIBLE)
+    return _left_vectors(product @ (rotation / np.sqrt(variances)), _NEGLIGIBLE)
 
 
 def _centred(part: Any, mean: Floats) -> Any:

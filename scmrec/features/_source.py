@@ -18,7 +18,7 @@ from scmrec.features._sparse import Block, take_columns
 # Stored values in a block: few enough to stay in cache, or, from a file, enough to hide the cost of a read.
 _MEMORY_VALUES, _FILE_VALUES = 2**19, 2**21
 # Rows that are read to learn how the matrix is stored.
-_PROBE_ROWS = 128
+_PROBE_ROWS = 32
 # A type at 0.1% has 20 cells in a full sample. Deep data say more per cell, so their
 # sample is halved until it holds no more values than this (about 320 MB).
 _SAMPLE_ROWS = 20_000
