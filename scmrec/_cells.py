@@ -72,7 +72,7 @@ def read_rows(source: Source, rows: Ints | None = None) -> Any:
     source, matrix = source.precise(), source.matrix
     rows = np.arange(source.shape[0]) if rows is None else rows
     if isinstance(matrix, np.ndarray) and source.decode.columns is None:
-        values = np.asarray(matrix if len(rows) == len(matrix) else matrix[rows], source.decode.dtype)
+        values: Floats = np.asarray(matrix if len(rows) == len(matrix) else matrix[rows], source.decode.dtype)
         if np.isfinite(values).all():
             return values
     return source.take(rows)

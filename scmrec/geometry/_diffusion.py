@@ -31,7 +31,7 @@ _LEAST_NEIGHBORS = 5
 # With this decay, affinities are negligible within `_REACH` times a bandwidth's neighbours.
 _DECAY = 10.0
 _REACH = 3
-# The most that a step leaves the graph: enough to tell near clusters from far ones, too little to cut corners.
+# The most that a step leaves the graph: enough to tell near clusters from far, too little to cut corners.
 _LEAK = 1e-3
 # Cells outside the sample take the mean of this many.
 _CARRIERS = 8

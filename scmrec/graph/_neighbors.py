@@ -33,8 +33,7 @@ def neighbors(
     wanted = min(k + (queries is None), len(points))
     asking = points if queries is None else queries
     if wanted == 0 or len(asking) == 0:
-        indices, distances = (np.empty((len(asking), wanted), kind) for kind in (np.int32, np.float32))
-        return indices, distances
+        return np.empty((len(asking), wanted), np.int32), np.empty((len(asking), wanted), np.float32)
     if len(points) <= _EXACT_POINTS or len(asking) <= _PART_SIZE or wanted > 2 * _PART_SIZE:
         found = exact_neighbors(points, asking, wanted)
     else:

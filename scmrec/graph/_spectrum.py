@@ -8,9 +8,11 @@ from scmrec._types import Floats
 
 # The entropy's knee is sought among the times up to this, as in the PHATE paper.
 _LONGEST_TIME = 100
-# Added to a probability before its logarithm is taken, so that unreached states are finitely far.
-# It is tiny because the tiny probabilities are what tells a far state from a farther one.
-_LEAST_PROBABILITY = 1e-40
+# A floor is added to probabilities before their logarithm is taken: this quantile of the positive ones,
+# within these bounds. On a long shape it is tiny, and so tells a far state from a farther one; on a
+# compact one it is not, or a piece that is never reached would dwarf all other distances.
+_FLOOR_QUANTILE = 0.01
+_FLOORS = (1e-40, 1e-7)
 # Products of values under this would be subnormal, which is a hundred times slower.
 _UNDERFLOW = 1e-150
 
@@ -43,7 +45,9 @@ class DenseWalk:
 
     def potential(self, t: int, gamma: float) -> Floats:
         """Rows whose distances are the information distances: 1 takes logarithms of P^t, -1 takes P^t."""
-        logarithms, exponent = np.log(self._power(t) + _LEAST_PROBABILITY), (1 - gamma) / 2
+        reached = self._power(t)
+        floor = np.clip(np.quantile(reached[reached > 0], _FLOOR_QUANTILE), *_FLOORS)
+        logarithms, exponent = np.log(reached + floor), (1 - gamma) / 2
         # (p^e - 1) / e, written so that it stays accurate on its way to the logarithm.
         return np.asarray(np.expm1(exponent * logarithms) / exponent if exponent else logarithms)
 

@@ -1,6 +1,7 @@
 """MAGIC (van Dijk et al. 2018): a low-pass filter over the cells' graph."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -41,7 +42,7 @@ def filter_columns(apply: Callable[[Floats], Floats], values: Floats | sparse.sp
     filtered = np.empty((n_rows, values.shape[1]), np.result_type(values.dtype, np.float32))
 
     def fill(columns: slice) -> None:
-        block = source[:, columns]
+        block: Any = source[:, columns]
         dense = block.toarray(order="C") if sparse.issparse(block) else block
         filtered[:, columns] = apply(np.ascontiguousarray(dense, filtered.dtype))
 

@@ -27,6 +27,8 @@ _SURROUNDINGS = (3, 47)
 # this quantile of the cells' own, since a chord across a wide gap leaves the manifold.
 _LANDINGS = 8
 _WIDEST_QUANTILE = 0.9
+# Cells further apart than this many of those bandwidths are not mixed: they may lie on different folds.
+_LONGEST_SPAN = 3
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,21 @@ class _Manifold:
             return np.asarray(self.points[parents[rows]] + offsets)
 
         seeds = map_rows(seed, n_points, self.points.shape[1] * draws.shape[1])
+        return Generation(parents, self._landing(seeds), self.walk)
+
+    def _landing(self, seeds: Floats) -> sparse.csr_array:
         near, distances = neighbors(self.points, _LANDINGS, queries=seeds, rng=self.rng)
         # Less the nearest one, so that a seed far from all cells still lands.
         squared = (distances / np.minimum(distances[:, 1:2], self.widest)) ** 2
-        landing = neighbor_matrix(near, np.exp(squared[:, :1] - squared), len(self.points))
-        return Generation(parents, normalize_rows(landing), self.walk)
+        weights = np.exp(squared[:, :1] - squared)
+
+        def spans(rows: slice) -> Floats:
+            return np.asarray(np.linalg.norm(self.points[near[rows]] - self.points[near[rows, :1]], axis=2))
+
+        weights[
+            map_rows(spans, len(seeds), _LANDINGS * self.points.shape[1]) > _LONGEST_SPAN * self.widest
+        ] = 0
+        return normalize_rows(neighbor_matrix(near, weights, len(self.points)))
 
 
 def _even_levels(manifold: _Manifold, density: Density) -> Floats:
