@@ -20,6 +20,8 @@ _SAMPLE = 12_000
 _MOST_FEATURES = 3000
 # Beyond these, the axes of one side's linked features say nothing of the other side.
 _MOST_AXES = 30
+# Up to this many features, each may be a marker that cannot be spared to cancel depth.
+_FEW_FOR_DEPTH = 50
 _PARTS = 16
 # A share of the mean variance that is added to each feature's, so that the rarest are not scaled up most.
 _VARIANCE_FLOOR = 0.1
@@ -142,19 +144,19 @@ def _depth_directions(sides: list[_Linked]) -> Floats:
     That follows depth, or how much of the genome a cell uses, and does not carry over between modalities.
     """
     means = np.stack([side.mean for side in sides], axis=1)
-    return np.linalg.qr(means)[0] if len(means) > PANEL else means[:, :0]
+    return np.linalg.qr(means)[0] if len(means) > _FEW_FOR_DEPTH else means[:, :0]
 
 
 def _axes(sides: list[_Linked], guide: int, depth: Floats, n_comps: int, rng: np.random.Generator) -> Floats:
-    if len(depth) <= n_comps:
+    """The features themselves if they are few; else principal axes, at right angles to `depth`."""
+    if len(depth) <= min(n_comps, _FEW_FOR_DEPTH):
         return np.eye(len(depth))
-    if len(depth) <= PANEL:
-        return principal_axes([side.values.toarray() - side.mean for side in sides], n_comps, rng)[0]
-    values = sides[guide].values
-    axes = principal_axes([values], min(n_comps, _MOST_AXES) + depth.shape[1], rng)[0]
+    n_axes = min(n_comps, _MOST_AXES)
+    samples = [s.values.toarray() - s.mean for s in sides] if len(depth) <= PANEL else [sides[guide].values]
+    axes = principal_axes(samples, n_axes + depth.shape[1], rng)[0]
     basis, sizes, _ = np.linalg.svd(axes - depth @ (depth.T @ axes), full_matrices=False)
     basis = basis[:, : max(1, np.count_nonzero(sizes > 0.1))]
-    return np.asarray(basis @ principal_axes([values @ basis], min(n_comps, _MOST_AXES), rng)[0])
+    return np.asarray(basis @ principal_axes([sample @ basis for sample in samples], n_axes, rng)[0])
 
 
 def _map(side: _Linked, normalise: Normaliser, axes: Floats) -> Embedding:

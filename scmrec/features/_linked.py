@@ -45,7 +45,7 @@ def prepare_linked(
     assays = [query, reference]
     if links is None and genes is None and _one_panel(query, reference):
         return prepare_within(query, reference, n_comps, rng)
-    weights, doubts = find_links(query, reference, genes, links)
+    weights, diagnose = find_links(query, reference, genes, links)
     if _one_space(query, reference, weights):
         return _prepare_renamed(assays, weights, n_comps, rng)
     owns = [_own(assay, n_comps, own_rng) for assay, own_rng in zip(assays, rng.spawn(2), strict=True)]
@@ -54,8 +54,9 @@ def prepare_linked(
     if space is None:
         first, second = (own.of_all(assay, None)[0] for own, assay in zip(owns, assays, strict=True))
         return Preparation((first, second), "gromov", {"linked_features": 0}, [_no_links(query, reference)])
+    doubts = [] if space.notes.get("link_trust") == 1 else space.doubts + diagnose()
     (x, xs), (y, ys) = (own.of_all(*side) for own, *side in zip(owns, assays, space.maps, strict=True))
-    return Preparation((x, y), "fused", space.notes, doubts + space.doubts, (xs, ys))
+    return Preparation((x, y), "fused", space.notes, doubts, (xs, ys))
 
 
 @dataclass(frozen=True)

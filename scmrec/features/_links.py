@@ -1,5 +1,8 @@
 """Which of the query's features speak of which of the reference's."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array
@@ -18,19 +21,21 @@ from scmrec.features._tables import TableSource
 
 #: The columns that hold positions, in a side that is a map.
 POSITION_NAMES = ("x", "y", "z")
+# To be called if the links carry no signal: it raises the cause, or lists possible ones.
+_Diagnosis = Callable[[], list[str]]
 
 
 def find_links(
     query: Assay, reference: Assay, genes: TableSource | None, links: TableSource | None
-) -> tuple[csr_array, list[str]]:
-    """The weights of the links, query features by reference features, and reasons to doubt them.
+) -> tuple[csr_array, _Diagnosis]:
+    """The weights of the links, query features by reference features, and their diagnosis.
 
     The table `links` replaces the usual links of each peak, antibody or feature that it names.
     """
     # From here on the side of the genes, if there is one, is the columns.
     turned = query.modality == "rna" != reference.modality
     first, second = (reference, query) if turned else (query, reference)
-    usual, doubts = _usual_links(first, second, genes)
+    usual, diagnose = _usual_links(first, second, genes)
     if links is not None:
         table = read_links(links, Lookup.of(query), Lookup.of(reference))
         rows, columns = (table[side.side].to_numpy() for side in (first, second))
@@ -40,10 +45,10 @@ def find_links(
         usual = usual + csr_array((table["weight"].to_numpy(np.float32), (rows, columns)), shape=usual.shape)
     found = csr_array(usual.T if turned else usual)
     found.eliminate_zeros()
-    return found, doubts
+    return found, diagnose
 
 
-def _usual_links(first: Assay, second: Assay, genes: TableSource | None) -> tuple[csr_array, list[str]]:
+def _usual_links(first: Assay, second: Assay, genes: TableSource | None) -> tuple[csr_array, _Diagnosis]:
     shape, kinds = (len(first.names), len(second.names)), (first.modality, second.modality)
     if kinds == ("atac", "rna") and (located := _locate_genes(second, genes)) is not None:
         return _link_genes(_locate_peaks(first), *located, shape)
@@ -55,10 +60,10 @@ def _usual_links(first: Assay, second: Assay, genes: TableSource | None) -> tupl
     if kinds == ("protein", "rna"):
         targets = antibody_genes(first.names)
         found, columns = Lookup.of(second).find(targets["name"])
-        return incidence(targets["position"].to_numpy()[found], columns, shape), []
+        return incidence(targets["position"].to_numpy()[found], columns, shape), list
     rows, columns, _ = shared_features(first, second)
     kept = ~first.names[rows].str.casefold().isin(POSITION_NAMES) & (share_like(first.names, AXIS) <= 0.5)
-    return incidence(rows[kept], columns[kept], shape), []
+    return incidence(rows[kept], columns[kept], shape), list
 
 
 def _locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, pd.DataFrame] | None:
@@ -91,7 +96,7 @@ def _locate_peaks(atac: Assay) -> pd.DataFrame:
 
 def _link_genes(
     peaks: pd.DataFrame, annotation: pd.DataFrame, measured: pd.DataFrame, shape: tuple[int, int]
-) -> tuple[csr_array, list[str]]:
+) -> tuple[csr_array, _Diagnosis]:
     pairs = overlaps(peaks, with_promoters(measured))
     if not len(pairs[0]):
         peak, gene = ("{chrom}:{start}-{end}".format(**table.iloc[0]) for table in (peaks, measured))
@@ -100,7 +105,7 @@ def _link_genes(
             f"peak is at {peak}, the first gene at {gene}. Give genes= for the species and genome build "
             "that the reads were mapped to, with the same chromosome names."
         )
-    return incidence(*pairs, shape), genome_doubts(peaks, annotation)
+    return incidence(*pairs, shape), partial(genome_doubts, peaks, annotation)
 
 
 def _without(rows: Ints, links: csr_array) -> csr_array:

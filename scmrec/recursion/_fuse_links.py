@@ -1,71 +1,90 @@
-"""What the comparable coordinates are good for: noisy or precise, calibrated or not, enough or too few."""
+"""The comparable coordinates as a cost between parts, and as axes of the cells' places."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scmrec._rows import softmax
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances, squared_norms
-from scmrec.recursion._fuse_sides import Grouping, Sketch, spread, standardised
-from scmrec.recursion._fuse_top import Links, link_cost, link_plan
+from scmrec.geometry import squared_distances
+from scmrec.recursion._fuse_parts import Pairing, gaps
+from scmrec.recursion._fuse_sides import Grouping, spread, standardised
 from scmrec.recursion._search import distances
 
-_PROBES = 256
-# Values are noise to a single cell once its nearest partner is this far, in variances of the reference.
-# Gene activity and RNA against protein lie at 0.4 and more.
-_NOISY = 0.25
-# Sides that were centred apart have means this close, in the same unit.
-_SAME_MEAN = 0.02
-_MOST_BOOST = 1000.0
+# Noisy links are averaged over the parts within about this many part radii, squared.
+_SMOOTHING = 0.7
+# Even links that are noise to a single cell must take over as alpha goes to 0.
+_LEAST_PRECISION = 0.01
+_MOST_EXACTNESS = 1000.0
 # Links are too few if they have at most this many axes, and leave a part's partners this far apart,
-# in mean distances.
+# in mean distances, at this blur.
 _FEW_AXES = 8
 _AMBIGUOUS = 0.35
 _SHARP_BLUR = 0.05
 
 
-def precision(x: Sketch, y: Sketch) -> float:
-    """From 0 to 1, how near a cell's comparable coordinates come to those of some reference cell."""
-    gap = min(_gaps(x.shared, y.shared, y)[0], _gaps(*_standard(x, y), y)[0])
-    return float(np.clip(1 - gap / _NOISY, 0, 1))
+@dataclass(frozen=True)
+class Scale:
+    """A shift to the origin, and a stretch to a root mean square of `factor`."""
+
+    origin: Floats
+    size: float
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, points: Floats, masses: Floats) -> "Scale":
+        return cls((masses @ points).astype(np.float32), spread(points, masses) ** 0.5 or 1.0)
+
+    def __call__(self, rows: Floats) -> Floats:
+        shifted = rows - self.origin
+        shifted *= self.factor / self.size
+        return shifted
 
 
-def exactness(ours: Floats, theirs: Floats, y: Sketch) -> float:
-    """How many times nearer, in squared distance, a partner is than reference cells are to each other.
+def link_costs(pairing: Pairing, ours: Grouping, matched: Floats) -> Floats:
+    """A cost between parts for each row of `matched`: the mass that each reference part receives.
 
-    This is 1 unless the sides hold the very same cells.
+    Centring each side on its own mean would send a query's commonest type to the middle of the
+    reference. So the reference is centred and scaled on the cells that the query really has.
     """
-    across, within = _gaps(ours, theirs, y)
-    return float(np.clip(within / (2 * across + 1e-12), 1, _MOST_BOOST))
+    x, y = (_smoothed(parts, pairing.precision) for parts in (ours, pairing.theirs))
+    if pairing.calibrated:
+        both = standardised(np.vstack([x, y]), np.r_[ours.masses, pairing.theirs.masses] / 2)
+        return np.stack([squared_distances(both[: len(x)], both[len(x) :])] * len(matched))
+    return squared_distances(standardised(x, ours.masses), np.stack([standardised(y, q) for q in matched]))
 
 
-def are_calibrated(x: Sketch, y: Sketch, ours: Grouping, theirs: Grouping) -> bool:
-    """Whether the query lies on the reference as it is, and not just because both were centred."""
-    origin, size = theirs.masses @ theirs.shared, spread(theirs.shared, theirs.masses)
-    misfit = ours.masses @ squared_distances(ours.shared - origin, theirs.shared - origin).min(axis=1)
-    apart = squared_norms(ours.masses @ ours.shared - origin) > _SAME_MEAN * size
-    return bool(misfit <= _NOISY * size and (apart or _gaps(x.shared, y.shared, y)[0] < _SAME_MEAN))
+def link_choices(costs: Floats, theirs: Grouping, blur: float) -> Floats:
+    """Each query part's shares of the reference's parts, by the cost alone."""
+    return softmax(np.log(theirs.masses, dtype=np.float32) - costs / blur)
 
 
-def are_too_few(ours: Grouping, theirs: Grouping, links: Links) -> bool:
+def are_too_few(pairing: Pairing) -> bool:
     """Whether places that lie far apart look alike to the links, as they do to one marker gene."""
+    ours, theirs = pairing.ours[0], pairing.theirs
     if ours.shared.shape[1] > _FEW_AXES:
         return False
-    plan = link_plan(link_cost(ours, theirs, links, theirs.masses), ours, theirs, _SHARP_BLUR)
-    between = distances(theirs.centres)
-    apart = np.sum(plan @ between * plan / ours.masses[:, None])
-    return bool(apart > _AMBIGUOUS * (theirs.masses @ between @ theirs.masses))
+    choices = link_choices(link_costs(pairing, ours, theirs.masses[None])[0], theirs, _SHARP_BLUR)
+    return bool(ours.masses @ (choices @ distances(theirs.scaled_centres) * choices).sum(axis=1) > _AMBIGUOUS)
 
 
-def _standard(x: Sketch, y: Sketch) -> tuple[Floats, Floats]:
-    return standardised(x.shared, x.sample.masses), standardised(y.shared, y.sample.masses)
+def link_scales(pairing: Pairing, matched: Floats, alpha: float) -> tuple[Scale, Scale]:
+    """Maps of both sides' comparable coordinates onto one origin, and to the size that their weight asks for.
+
+    They weigh more where partners are far nearer than neighbours are: the sides then hold the very same cells.
+    """
+    x, y, parts = pairing.x, pairing.y, pairing.theirs
+    if pairing.calibrated:
+        ours = theirs = Scale.of(y.shared, y.sample.masses)
+    else:
+        ours = Scale.of(x.shared, x.sample.masses)
+        theirs = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
+    across, within = gaps(ours(x.shared), theirs(y.shared), y.sample.masses)
+    exactness = float(np.clip(within / (2 * across + 1e-12), 1, _MOST_EXACTNESS))
+    factor = (max(pairing.precision, _LEAST_PRECISION) * exactness * (1 - alpha) / alpha) ** 0.5
+    return replace(ours, factor=factor), replace(theirs, factor=factor)
 
 
-def _gaps(ours: Floats, theirs: Floats, y: Sketch) -> tuple[float, float]:
-    """The usual squared distance to the nearest reference cell, from a query cell and from another of its own."""
-    origin, size = (y.sample.masses @ theirs).astype(np.float32), spread(theirs, y.sample.masses) or 1.0
-    theirs = theirs - origin
-    found = []
-    for points, rank in ((ours - origin, 0), (theirs, min(1, len(theirs) - 1))):
-        probes = points[:: -(-len(points) // _PROBES)]
-        partners = np.argpartition(squared_distances(probes, theirs), rank, axis=1)[:, rank]
-        found.append(float(np.median(squared_norms(probes - theirs[partners]))) / size)
-    return found[0], found[1]
+def _smoothed(parts: Grouping, precision: float) -> Floats:
+    near = parts.closeness(_SMOOTHING * (1 - precision)) * parts.masses
+    return np.asarray(near @ parts.shared / near.sum(axis=1, keepdims=True))

@@ -1,102 +1,86 @@
 """Every cell's place in the reference's own space, given the mixture."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from scmrec._blocks import map_rows
-from scmrec._types import Floats, Ints
+from scmrec._rows import softmax
+from scmrec._types import Floats
+from scmrec.recursion._fuse_links import Scale, link_choices, link_costs
 from scmrec.recursion._fuse_mixture import Mixture
-from scmrec.recursion._fuse_sides import Grouping, Sketch, spread
-from scmrec.recursion._fuse_top import softmax
-from scmrec.recursion._inputs import Side
+from scmrec.recursion._fuse_parts import Pairing
 from scmrec.recursion._placement import Placement
-from scmrec.recursion._search import Cloud, agreement
+from scmrec.recursion._search import agreement
 
 # Further axes hold the reference's noise, of which the query knows nothing, and slow the descent.
 _AXES = 32
 _RIDGE = 0.01
 # A mixture that was fitted to its own guesses is too sure of them by about this power.
-_HUMILITY = 0.5
-_LABEL = 1.0
-_GAIN = 1.0
+_HUMILITY = 0.6
+# In a cell's confidence the links, at this blur, have this much say beside the fused plan.
+_LINK_BLUR = 0.1
+_LINK_SAY = 0.5
 
 
-@dataclass(frozen=True)
-class Scale:
-    """A shift to the origin, and a stretch to a root mean square of `factor`."""
+def place_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Scale, Scale]) -> Placement:
+    """A query cell goes to the mean of the reference parts' centres, weighted by their probabilities.
 
-    origin: Floats
-    size: float
-    factor: float = 1.0
-
-    @classmethod
-    def of(cls, points: Floats, masses: Floats) -> "Scale":
-        return cls((masses @ points).astype(np.float32), spread(points, masses) ** 0.5 or 1.0)
-
-    def times(self, factor: float) -> "Scale":
-        return replace(self, factor=factor)
-
-    def __call__(self, rows: Floats) -> Floats:
-        shifted = rows - self.origin
-        shifted *= self.factor / self.size
-        return shifted
-
-
-def place_cells(
-    sides: tuple[Side, Side],
-    sketches: tuple[Sketch, Sketch],
-    parts: Grouping,
-    codes: Ints,
-    mixture: Mixture,
-    centre: Scale,
-    scales: tuple[Scale, Scale],
-) -> Placement:
-    """A query cell goes to the mean of the reference parts' centres, weighted by their probabilities."""
-    (query, reference), (x, y) = sides, sketches
-    n_own = y.own.shape[1]
-    cells = np.hstack([x.own, centre(x.shared)])
+    To that comes a linear map of what the components leave unexplained, which keeps cells apart within
+    a part. The comparable coordinates stand beside these, at the size that `scales` give them.
+    """
+    x, y, parts = pairing.x, pairing.y, pairing.theirs
+    cells = np.hstack([x.own, mixture.scale(x.shared)])
     shares = softmax(mixture.scores(cells))
-    gram = cells.T @ cells
-    gram += np.eye(len(gram), dtype=np.float32) * (_RIDGE * gram.diagonal().mean() or 1)
-    centres = parts.centres.copy()
-    centres[:, n_own:] *= _LABEL
-    gain = np.linalg.solve(gram, cells.T @ (shares @ centres)) * _GAIN
-    gain[:, n_own:] = 0
-    anchor = centres - mixture.means @ gain
-    both = np.vstack(
-        [
-            np.hstack([shares @ anchor + cells @ gain, scales[0](x.shared)]),
-            np.hstack([centres[parts.members], scales[1](y.shared)]),
-        ]
+    gain = _regression(cells, shares @ parts.centres)
+    gain[:, y.own.shape[1] :] = 0
+    bases = parts.centres - mixture.means @ gain
+    axes = _leading_axes(
+        np.hstack([shares @ bases + cells @ gain, scales[0](x.shared)]),
+        np.hstack([parts.centres[parts.members], scales[1](y.shared)]),
     )
-    both -= both.mean(axis=0)
-    axes = np.linalg.eigh(both.T @ both)[1][:, ::-1][:, :_AXES]
-    own_axes, label_axes, link_axes = np.split(axes, [n_own, centres.shape[1]])
-    anchor, gain = (each @ axes[: centres.shape[1]] for each in (anchor, gain))
-    if len(codes):
-        alike = parts.centres[:, n_own:]
-    else:
-        scaled = Cloud(parts.centres, parts.masses).scaled().centres
-        alike = agreement(scaled[:, None], scaled)
+    own_axes, label_axes, link_axes = np.split(axes, [y.own.shape[1], parts.centres.shape[1]])
+    bases, gain = (each @ axes[: parts.centres.shape[1]] for each in (bases, gain))
+    answers = _answers(pairing, shares)
+    sureness = np.empty(len(x.all_own), np.float32)
 
     def ours(rows: slice) -> Floats:
-        block = np.hstack([x.frame(x.points[rows]), centre(query.shared[rows])])
+        block = np.hstack([x.frame(x.all_own[rows]), mixture.scale(x.all_shared[rows])])
         scores = mixture.scores(block)
-        sure = (softmax(scores * _HUMILITY) @ alike).max(axis=1, keepdims=True)
-        return np.hstack(
-            [softmax(scores) @ anchor + block @ gain + scales[0](query.shared[rows]) @ link_axes, sure]
-        )
+        sureness[rows] = (softmax(scores * _HUMILITY) @ answers).max(axis=1)
+        return np.asarray(softmax(scores) @ bases + block @ gain + scales[0](x.all_shared[rows]) @ link_axes)
 
     def theirs(rows: slice) -> Floats:
-        placed = y.frame(y.points[rows]) @ own_axes + scales[1](reference.shared[rows]) @ link_axes
-        if len(codes):
-            placed += (reference.labels[rows, None] == codes) @ label_axes * _LABEL
+        placed: Floats = y.frame(y.all_own[rows]) @ own_axes + scales[1](y.all_shared[rows]) @ link_axes
+        if y.all_labels is not None:
+            placed += (y.all_labels[rows, None] == pairing.codes) @ label_axes
         return placed
 
-    placed = map_rows(ours, len(query), 4 * cells.shape[1])
-    return Placement(
-        np.ascontiguousarray(placed[:, :-1]),
-        map_rows(theirs, len(reference), 4 * len(axes)),
-        agreement=placed[:, -1].copy(),
-    )
+    width = 4 * len(axes)
+    places = map_rows(ours, len(x.all_own), width), map_rows(theirs, len(y.all_own), width)
+    return Placement(*places, agreement=np.minimum(sureness, 1))
+
+
+def _regression(inputs: Floats, outputs: Floats) -> Floats:
+    gram = inputs.T @ inputs
+    gram += np.eye(len(gram), dtype=np.float32) * (_RIDGE * gram.diagonal().mean() or 1)
+    return np.linalg.solve(gram, inputs.T @ outputs)
+
+
+def _leading_axes(*samples: Floats) -> Floats:
+    both = np.vstack(samples)
+    both -= both.mean(axis=0)
+    return np.linalg.eigh(both.T @ both)[1][:, ::-1][:, :_AXES]
+
+
+def _answers(pairing: Pairing, shares: Floats) -> Floats:
+    """How far each component speaks for each answer: a label, or without labels a neighbourhood.
+
+    A cell may surely belong to a component that the links could as well have given to another part.
+    """
+    ours, theirs = pairing.ours[0], pairing.theirs
+    held = shares * pairing.x.sample.masses[:, None].astype(np.float32) + np.float32(1e-12)
+    matched = held.sum(axis=0)
+    choices = link_choices(link_costs(pairing, ours, matched[None])[0], theirs, _LINK_BLUR)
+    confused = _LINK_SAY * held.T @ choices[ours.members] / matched[:, None]
+    confused += (1 - _LINK_SAY) * np.eye(len(confused))
+    centres = theirs.scaled_centres
+    return confused @ (pairing.label_shares if len(pairing.codes) else agreement(centres[:, None], centres))
