@@ -17,7 +17,7 @@ _LEAST_SUPPORT = 0.03
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
 _INERTIA = 10.0
 # How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.
-_SUSPICION = 0.3
+_SUSPICION = 0.15
 _MEDIAN_STEPS = 4
 # What an anchor pays, in log odds, for a component of another label.
 _FORBIDDEN = np.float32(1e12)

@@ -11,11 +11,12 @@ from scmrec.geometry import Frame, inliers, scatter, whitening
 from scmrec.partition import Partitioner, fit_parts, part_means
 
 # Cells that a survey looks at, and how many more it draws from each label so as to miss no rare one.
-_SAMPLE, _PER_LABEL = 6144, 32
+_SAMPLE, _PER_LABEL = 4096, 32
 # More labels than this, or fewer cells for each, say too little about what varies within a label.
 _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
-# n cells are cut into sqrt(n) over this many pieces: groups where there are no labels, and parts.
-_GROUP_DIVISOR, _PART_DIVISOR = 1.5, 3.0
+# n cells are cut into sqrt(n) over this many pieces: a group into parts, and a reference without labels
+# into groups.
+_DIVISOR = 1.5
 # Before the query is seen, a group's share is its size to this power: another sample may well hold
 # more of a type that is rare here.
 _SHARE_POWER = 0.75
@@ -91,7 +92,7 @@ def survey(
     else:
         rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
         cells = frame(values[rows[inliers(values[rows])]])
-        known, members = None, _cut(cells, _GROUP_DIVISOR, partitioner, rng)
+        known, members = None, _cut(cells, partitioner, rng)
         sizes = np.bincount(members)
     groups = _components(cells, members, sizes**_SHARE_POWER, np.arange(len(sizes)))
 
@@ -99,7 +100,7 @@ def survey(
     owners: list[int] = []
     for group in range(len(groups)):
         own = members == group
-        pieces[own] = len(owners) + _cut(whitened[own], _PART_DIVISOR, partitioner, rng)
+        pieces[own] = len(owners) + _cut(whitened[own], partitioner, rng)
         owners += [group] * (pieces[own].max() + 1 - len(owners))
     shares = np.bincount(pieces) * (groups.shares / groups.counts)[owners]
     return Survey(groups, _components(cells, pieces, shares, np.array(owners)), known)
@@ -111,8 +112,8 @@ def _are_telling(labels: Ints) -> bool:
     return bool(1 < n_labels <= min(_MOST_LABELS, len(known) / _LEAST_PER_LABEL))
 
 
-def _cut(cells: Floats, divisor: float, partitioner: Partitioner, rng: np.random.Generator) -> Ints:
-    n_parts = int(np.sqrt(len(cells)) / divisor)
+def _cut(cells: Floats, partitioner: Partitioner, rng: np.random.Generator) -> Ints:
+    n_parts = int(np.sqrt(len(cells)) / _DIVISOR)
     return fit_parts(partitioner, cells, n_parts, rng).labels if n_parts > 1 else np.zeros(len(cells), int)
 
 

@@ -1,0 +1,76 @@
+"""Samples of both sides that stand for all cells, in the space where their neighbours mean most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scmrec._blocks import map_rows, parallel_map, sample_rows
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Frame, fit_frame, inliers, scatter, whitening
+from scmrec.graph import neighbors, spread_centres
+from scmrec.partition import nearest
+
+_POOL = 4096
+# The noise is the scatter of so many cells around the mean of so many neighbours.
+_NOISE_PROBES, _NOISE_NEIGHBOURS = 256, 10
+_RIDGE = 0.6
+# The variance of a direction that holds only noise, once whitened, and the weight that it keeps.
+_IDLE_VARIANCE, _IDLE_WEIGHT = 0.7, 0.05
+# Cells find their stand-in among the pool's cells in the nearest of this many parts.
+_PARTS = 48
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Some query and reference cells, whitened by their noise."""
+
+    rows: Ints
+    columns: Ints
+    frame: Frame
+    x: Floats
+    y: Floats
+
+    def stand_ins(self, x: Floats, space: Floats, rng: np.random.Generator) -> Ints:
+        """For each query cell a nearby cell of the pool, after the map `space`; itself if it is there."""
+        found = np.zeros(len(x), np.intp)
+        if len(self.rows) == _POOL:
+            frame, pool = self.frame.then(space), self.x @ space
+            centres = spread_centres(pool, _PARTS, rng)
+            filled, parts = np.unique(nearest(pool, centres), return_inverse=True)
+            homes = map_rows(lambda rows: nearest(frame(x[rows]), centres[filled]), *x.shape)
+
+            def search(part: int) -> None:
+                rows, members = np.flatnonzero(homes == part), np.flatnonzero(parts == part)
+                near = map_rows(lambda b: nearest(frame(x[rows[b]]), pool[members]), len(rows), x.shape[1])
+                found[rows] = members[near]
+
+            list(parallel_map(search, range(len(filled))))
+        found[self.rows] = np.arange(len(self.rows))
+        return found
+
+
+def draw_pools(x: Floats, y: Floats, matched: Ints, rng: np.random.Generator) -> Pools:
+    """Sample the `matched` rows of `x`, and the rows of `y` but for those of empty cells, which are 0."""
+    rows, columns = matched[sample_rows(len(matched), _POOL, rng)], sample_rows(len(y), _POOL, rng)
+    if (filled := y[columns].any(axis=1)).any():
+        columns = columns[filled]
+    frame = fit_frame([x[rows], y[columns]], rng)
+    noise = (_noise(frame(x[rows]), rng) + _noise(frame(y[columns]), rng)) / 2
+    frame = frame.then(whitening(noise, _RIDGE))
+    return Pools(rows, columns, frame, frame(x[rows]), frame(y[columns]))
+
+
+def signal(*sides: Floats) -> Floats:
+    """The map that turns down the directions in which these whitened cells vary no more than noise."""
+    kept = [side[inliers(side)] for side in sides]
+    variances, axes = np.linalg.eigh(np.mean([scatter(side - side.mean(axis=0)) for side in kept], axis=0))
+    weights = np.maximum(1 - _IDLE_VARIANCE / np.maximum(variances, _IDLE_VARIANCE), _IDLE_WEIGHT**2)
+    return np.asarray(axes * weights**0.75, np.float32)
+
+
+def _noise(points: Floats, rng: np.random.Generator) -> Floats:
+    points = points[inliers(points)]
+    probes = points[sample_rows(len(points), _NOISE_PROBES, rng)]
+    return scatter(
+        probes - points[neighbors(points, _NOISE_NEIGHBOURS, queries=probes, rng=rng)[0]].mean(axis=1)
+    )
