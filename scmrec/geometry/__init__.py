@@ -3,6 +3,7 @@
 from scmrec.geometry._base import Geometry
 from scmrec.geometry._build import METRICS, build_geometry
 from scmrec.geometry._coordinates import coordinates
+from scmrec.geometry._diffusion import split_gamma
 from scmrec.geometry._geodesics import Geodesics
 from scmrec.geometry._points import Points, squared_distances, squared_norms
 from scmrec.geometry._rows import distinct_rows, unit_rows
@@ -20,6 +21,7 @@ __all__ = [
     "fit_frame",
     "inliers",
     "scatter",
+    "split_gamma",
     "squared_distances",
     "squared_norms",
     "unit_rows",

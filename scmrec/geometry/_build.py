@@ -7,7 +7,7 @@ import numpy as np
 from scmrec._checks import require_choice
 from scmrec._types import Floats
 from scmrec.geometry._base import Geometry
-from scmrec.geometry._diffusion import diffusion_coordinates, potential_coordinates
+from scmrec.geometry._diffusion import diffusion_coordinates, potential_coordinates, split_gamma
 from scmrec.geometry._geodesics import Geodesics
 from scmrec.geometry._given import Measured, Precomputed
 from scmrec.geometry._points import Points
@@ -24,11 +24,10 @@ _BUILDERS: dict[str, Callable[[Floats, np.random.Generator], Geometry]] = {
     "geodesic": lambda values, rng: Geodesics(values, _GEODESIC_NEIGHBORS, hops=False, rng=rng),
     "hops": lambda values, rng: Geodesics(values, _HOP_NEIGHBORS, hops=True, rng=rng),
     "diffusion": lambda values, rng: Points(diffusion_coordinates(values, rng)),
-    "potential": lambda values, rng: Points(potential_coordinates(values, rng)),
     "precomputed": lambda values, _: Precomputed(values),
 }
 #: The names that `build_geometry` takes.
-METRICS = tuple(_BUILDERS)
+METRICS = (*_BUILDERS, "potential")
 
 
 def build_geometry(
@@ -37,8 +36,12 @@ def build_geometry(
     """The distances between the rows of `values`, by one of `METRICS` or by a function of two blocks.
 
     "cosine" and "correlation" are the chord `sqrt(2 - 2 r)`, which unlike `1 - r` is a metric.
+    "potential:0.5" sets the potential's gamma.
     """
     if callable(metric):
         return Measured(values, metric)
-    require_choice("metric", metric, METRICS)
+    name, gamma = split_gamma(metric)
+    require_choice("metric", name, METRICS)
+    if name == "potential":
+        return Points(potential_coordinates(values, rng, gamma))
     return _BUILDERS[metric](values, rng)

@@ -8,7 +8,7 @@ from scmrec._blocks import parallel_map
 from scmrec._types import Floats
 from scmrec.geometry import squared_norms
 from scmrec.recursion._consensus import Verdict, judge
-from scmrec.recursion._gromov_shares import anchored_labels
+from scmrec.recursion._gromov_shares import anchored_labels, shared_cost
 from scmrec.recursion._gromov_trials import find_candidates, n_views
 from scmrec.recursion._gromov_views import Outline, outline
 from scmrec.recursion._inputs import Settings, Side
@@ -16,6 +16,7 @@ from scmrec.recursion._lift import extend, lift, profiles
 from scmrec.recursion._placement import Placement
 from scmrec.recursion._refine_balanced import refine_balanced
 from scmrec.recursion._refine_rigid import place_copy
+from scmrec.recursion._refine_smooth import refine_smooth
 from scmrec.recursion._search import Cloud, distances, images
 
 _PARTS = 96
@@ -27,7 +28,9 @@ _SMOOTH_RIDGE = 1e-2
 _FAITHFUL_RIDGE = 1e-4
 # A part follows the plan up to about this many distortions away. Further, its mass was forced there.
 _LONGEST_PULL = 2
+# A stability under this is reported. Evened masses with no anchors rest on a guess at the groups.
 _STABLE = 0.8
+_STABLE_ON_A_GUESS = 0.9
 
 
 def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
@@ -38,8 +41,12 @@ def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.rando
     verdict = judge(candidates, x.masses, centres)
 
     anchored = len(anchored_labels(x, y)) > 0
+    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or verdict.winner.evened):
+        cost = shared_cost(x, y)
+        verdict = replace(verdict, plan=refine_smooth(x, y, verdict.plan, cost, settings, rng))
     plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
-    copy = place_copy(x, y, [verdict.plan] if anchored else plain, rng)
+    guided = anchored or x.shared is not None
+    copy = place_copy(x, y, [verdict.plan] if guided else plain, rng, by_axes=not guided)
     placement = copy or _place_lifted(x, y, verdict, settings, rng)
     names = (side.view(0 if copy else verdict.winner.view).name for side in (x, y))
     notes = {
@@ -47,7 +54,8 @@ def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.rando
         "masses": "evened" if verdict.winner.evened and not copy else "as given",
         "refinement": "rigid" if copy else "lift",
     }
-    doubts = _doubts(placement.stability, anchored)
+    least = _STABLE_ON_A_GUESS if verdict.winner.evened and not guided else _STABLE
+    doubts = (_unstable(placement.stability, anchored),) if placement.stability < least else ()
     return replace(placement, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
 
 
@@ -100,11 +108,9 @@ def _pull(verdict: Verdict, x_centres: Floats, y_centres: Floats) -> Floats:
     return np.asarray(pull * np.exp(-np.square(squared_norms(pull) / reach))[:, None])
 
 
-def _doubts(stability: float, anchored: bool) -> tuple[str, ...]:
-    if stability >= _STABLE:
-        return ()
+def _unstable(stability: float, anchored: bool) -> str:
     return (
         f"The match is unstable (stability {stability:.2f}): other matches fit the two geometries nearly as "
         f"well, so whole cell types may be swapped. Label {'more' if anchored else 'a few'} query cells of "
-        "each type and name that column with anchors=, or relate the two sides' features with links=.",
+        "each type and name that column with anchors=, or relate the two sides' features with links=."
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec.recursion._consensus import Candidate
-from scmrec.recursion._gromov_shares import anchor_cost, anchored_labels, evened
+from scmrec.recursion._gromov_shares import anchor_cost, anchored_labels, evened, shared_cost
 from scmrec.recursion._gromov_views import Outline
 from scmrec.recursion._inputs import Settings
 from scmrec.recursion._search import Cloud, search
@@ -16,9 +16,11 @@ from scmrec.recursion._search import Cloud, search
 # Evened masses must cut the distortion by this factor before they are believed. They make wrong
 # matches fit better too, which anchors guard against.
 _HANDICAP = 1.3
-_ANCHORED_HANDICAP = 1.05
+_ANCHORED_HANDICAP = 1.15
 # The weight of the Gromov term beside the anchors' cost.
 _ANCHORED_ALPHA = 0.5
+# Given masses are searched on this many groupings; evened ones come in several guesses already.
+_GIVEN_TRIALS = 3
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,11 @@ def find_candidates(x: Outline, y: Outline, settings: Settings, rng: np.random.G
     trials = [trial for view in range(n_views(x, y)) for trial in _trials(x, y, view, settings)]
     if hasattr(settings.matcher, "max_points"):
         trials = trials[:1]
-    jobs = zip(trials, rng.spawn(len(trials)), strict=True)
-    found = list(chain.from_iterable(parallel_map(partial(_run, x, y, settings), jobs)))
+    found: list[Candidate] = []
+    # Evened masses go first: their best plans are good starts for the given masses too.
+    for wave in ([trial for trial in trials if trial.evened == even] for even in (True, False)):
+        jobs = zip(wave, rng.spawn(len(wave)), strict=True)
+        found = found + list(chain.from_iterable(parallel_map(partial(_run, x, y, settings, found), jobs)))
     factor = _case_for_evening(found)
     return [each if each.evened else replace(each, distortion=factor * each.distortion) for each in found]
 
@@ -53,12 +58,22 @@ def _trials(x: Outline, y: Outline, view: int, settings: Settings) -> list[_Tria
 
 
 def _run(
-    x: Outline, y: Outline, settings: Settings, job: tuple[_Trial, np.random.Generator]
+    x: Outline,
+    y: Outline,
+    settings: Settings,
+    earlier: list[Candidate],
+    job: tuple[_Trial, np.random.Generator],
 ) -> list[Candidate]:
     trial, rng = job
-    cost = anchor_cost(x, y, trial.clouds) if len(anchored_labels(x, y)) else None
-    found = search(*trial.clouds, settings, rng, cost=cost, alpha=_ANCHORED_ALPHA)
-    handicap = 1 if not trial.evened else _HANDICAP if cost is None else _ANCHORED_HANDICAP
+    cost, alpha, handicap = shared_cost(x, y), settings.alpha, _HANDICAP
+    if cost is None or alpha is None:
+        alpha = _ANCHORED_ALPHA
+    if len(anchored_labels(x, y)):
+        cost, handicap = anchor_cost(x, y, trial.clouds) + (0 if cost is None else cost), _ANCHORED_HANDICAP
+    hints = sorted((each for each in earlier if each.view == trial.view), key=lambda each: each.distortion)
+    starts, n_trials = [each.plan for each in hints[:2]], 1 if trial.evened else _GIVEN_TRIALS
+    found = search(*trial.clouds, settings, rng, cost=cost, alpha=alpha, hints=starts, n_trials=n_trials)
+    handicap = handicap if trial.evened else 1
     return [Candidate(trial.view, each.plan, handicap * each.distortion, trial.evened) for each in found]
 
 

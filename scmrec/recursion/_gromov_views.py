@@ -55,6 +55,13 @@ class Outline:
     views: list[View]
     #: The part of each cell of the sample.
     parts: Ints
+    #: In fused mode, the sample's coordinates that are comparable across the sides.
+    shared: Floats | None
+
+    @property
+    def spatial(self) -> bool:
+        """Whether the cells are given by their positions."""
+        return bool(self.points.shape[1] <= _SPATIAL)
 
     @property
     def masses(self) -> Floats:
@@ -94,7 +101,8 @@ def outline(
     else:
         views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
     parts = fit_parts(partitioner, np.hstack([view.points for view in views]), n_parts, rng)
-    return Outline(geometry, points, sample, frames, views, parts.labels)
+    shared = None if side.shared is None else side.shared[sample.rows]
+    return Outline(geometry, points, sample, frames, views, parts.labels, shared)
 
 
 def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[View]:

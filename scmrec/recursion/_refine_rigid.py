@@ -43,17 +43,18 @@ class _Fit:
         return float(np.minimum(self.gaps[:, 0], 1).mean()) + _ROUNDING
 
 
-def place_copy(x: Outline, y: Outline, plans: list[Floats], rng: np.random.Generator) -> Placement | None:
+def place_copy(
+    x: Outline, y: Outline, plans: list[Floats], rng: np.random.Generator, *, by_axes: bool
+) -> Placement | None:
     """Both sides in the reference's coordinates, if a rigid motion gives most query cells a clear partner.
 
-    The motion starts from each plan between the parts and, without anchors, from the sides' own axes.
+    The motion starts from each plan between the parts and, with `by_axes`, from the sides' own axes.
     """
     u, v = (side.frames[0](side.points[side.sample.rows]) for side in (x, y))
     if min(len(u), len(v)) < 2 or max(u.shape[1], v.shape[1]) > _WIDEST or not _spread_alike(u, v):
         return None
     large = len(y.points) > _LARGE
-    anchored = bool((x.sample.labels >= 0).any())
-    starts = [] if anchored else [_by_axes(x, y, u, v)]
+    starts = [_by_axes(x, y, u, v)] if by_axes else []
     starts += [] if large else [_by_plan(x.centres(u), y.centres(v), plan) for plan in plans]
     probes = u[sample_rows(len(u), _LARGE_PROBES if large else _PROBES, rng)]
     fits = [_improve(probes, y, *start, 0 if large else _ROUNDS, rng) for start in starts]

@@ -1,5 +1,6 @@
 """The top level: Gromov-Wasserstein between parts, from many starts at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +11,8 @@ from scmrec.matchers import Problem, objective, round_plan, solve
 from scmrec.partition import fit_parts, part_means
 from scmrec.recursion._inputs import Settings
 
-# Starts run on this many groups of parts, and the groups are drawn anew this many times.
+# Starts run on this many groups of parts, which each trial draws anew.
 _GROUPS = 24
-_TRIALS = 3
 _STARTS = 32
 # A matcher that takes one problem at a time is given fewer.
 _SINGLE_STARTS = 8
@@ -59,18 +59,20 @@ def search(
     *,
     cost: Floats | None = None,
     alpha: float = 1.0,
+    hints: Sequence[Floats] = (),
+    n_trials: int = 3,
 ) -> list[Solution]:
     """The best few distinct balanced plans between two clouds, best first.
 
     `cost` is an optional cost across the sides, in units of the squared mean distance; it has the
-    weight `1 - alpha`.
+    weight `1 - alpha`. `hints` are further plans to start from.
     """
     x, y = x.scaled(), y.scaled()
     if hasattr(settings.matcher, "max_points"):
         problem = _problem(x, y, cost, alpha)
         return _settle(problem, _starts(problem, 1, rng), _FINE, settings)
-    found = [each for _ in range(_TRIALS) for each in _trial(x, y, cost, alpha, settings, rng)]
-    starts = np.stack([each.plan for each in _distinct(found, x.masses, y.centres)])
+    found = [each for _ in range(n_trials) for each in _trial(x, y, cost, alpha, settings, rng)]
+    starts = np.stack([*(each.plan for each in _distinct(found, x.masses, y.centres)), *hints])
     return _distinct(_settle(_problem(x, y, cost, alpha), starts, _FINE, settings), x.masses, y.centres)
 
 
