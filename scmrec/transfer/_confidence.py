@@ -3,13 +3,63 @@
 import numpy as np
 from scipy import sparse
 
+from scmrec._blocks import parallel_map, row_blocks
+from scmrec._rows import row_peaks, row_shares
 from scmrec._types import Floats, Ints
-from scmrec._rows import row_peaks
+from scmrec.graph import neighbors
+from scmrec.transfer._pools import draw_pools, signal
 from scmrec.transfer._vote import Ballot
+
+_NEIGHBOURS = 15
+# Entries of the coupling that one thread takes at a time.
+_BLOCK = 2**22
 
 
 def confidence(
-    ballot: Ballot, coupling: sparse.csr_array, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
+    ballot: Ballot,
+    coupling: sparse.csr_array,
+    codes: Ints,
+    x: Floats | None,
+    y: Floats | None,
+    rng: np.random.Generator,
 ) -> Floats:
-    """The probability that each winner is right; 0 where there is none."""
-    return row_peaks(ballot.shares)[1]
+    """The probability that each winner is right; 0 where there is none.
+
+    A sharp coupling votes unanimously even at the border of two types, so the winner's share is averaged
+    with two wider polls. The last needs the joint space, `x` and `y`; without it, the second counts twice.
+    """
+    shares = row_peaks(ballot.shares)[1]
+    if not shares.any():
+        return shares.astype(np.float32)
+    loyalty = _loyalty(ballot.winners, shares, coupling, codes)
+    nearby = loyalty if x is None or y is None else _nearby(ballot.winners, loyalty, codes, x, y, rng)
+    return np.where(shares > 0, np.minimum((shares + loyalty + nearby) / 3, 1), 0).astype(np.float32)
+
+
+def _loyalty(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: Ints) -> Floats:
+    """How firmly the reference cells that elected a cell's label win for all cells that they vote on."""
+    blocks = row_blocks(len(winners), -(-coupling.nnz // len(winners)), _BLOCK)
+
+    def split(rows: slice) -> tuple[sparse.csr_array, Floats, Floats]:
+        votes = row_shares(coupling[rows])
+        cast = votes.sum(axis=0)
+        votes.data *= codes.take(votes.indices) == np.repeat(winners[rows], np.diff(votes.indptr))
+        return votes.astype(np.float32), cast, shares[rows] @ votes
+
+    winning, cast, won = zip(*parallel_map(split, blocks), strict=True)
+    wins = np.stack([sum(won) / np.maximum(sum(cast), 1e-300), np.ones(len(codes))], axis=1, dtype=np.float32)
+    total, mass = np.concatenate(list(parallel_map(lambda votes: votes @ wins, winning))).T
+    return np.asarray(total / np.where(mass > 0, mass, 1))
+
+
+def _nearby(
+    winners: Ints, fallback: Floats, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
+) -> Floats:
+    """The winner's share of the nearest reference cells, out of as many as its label could fill."""
+    pools = draw_pools(x, y, np.flatnonzero(winners >= 0), np.flatnonzero(codes >= 0), rng)
+    space = signal(pools.x, pools.y)
+    pooled = codes[pools.columns]
+    near = pooled[neighbors(pools.y @ space, _NEIGHBOURS, queries=pools.x @ space, rng=rng)[0]]
+    found = np.count_nonzero(near[pools.stand_ins(x, space, rng)] == winners[:, None], axis=1)
+    room = np.minimum(np.bincount(pooled, minlength=winners.max() + 1), _NEIGHBOURS)[winners]
+    return np.where(room > 0, found / np.maximum(room, 1), fallback)

@@ -19,6 +19,9 @@ _REGIONS, _REGION_SIZE = 30, 16
 # A cell this many times further from its match than most, in squared distance, is novel on its own.
 _LONE = 25.0
 _TINY = 1e-6
+# At this many times the query's median novelty, a cell is as likely as not of a new type; and how
+# sharply that changes.
+_STRANGE, _SHARPNESS = 3.3, 6
 
 
 def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
@@ -28,7 +31,7 @@ def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Gen
     `y` are the sides in their joint space.
     """
     best = map_rows(lambda rows: row_peaks(coupling[rows])[0], len(x), 32)
-    pools = draw_pools(x, y, np.flatnonzero(best >= 0), rng)
+    pools = draw_pools(x, y, np.flatnonzero(best >= 0), np.arange(len(y)), rng)
     joint = signal(pools.x, pools.y)
     shared = _of_neighbourhoods(pools, joint, _crowding(coupling, y, pools, rng), rng)
     axes = pools.frame.axes
@@ -36,6 +39,13 @@ def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Gen
     usual = max(float(np.median(own[pools.rows])), 1.0)
     scores = np.exp(shared / 2)[pools.stand_ins(x, joint, rng)] + np.sqrt(np.maximum(own - _LONE * usual, 0))
     return np.where(best >= 0, scores, np.nan).astype(np.float32)
+
+
+def familiarity(scores: Floats) -> Floats:
+    """From a whole query's novelty, the probability that the reference has each cell's type."""
+    # Below the size of the noise, no gap counts as large.
+    ratios = np.nan_to_num(scores / (_STRANGE * max(float(np.nanmedian(scores)), 1.0)))
+    return np.asarray(1 / (1 + np.minimum(ratios, 1e3) ** _SHARPNESS), np.float32)
 
 
 def _of_neighbourhoods(pools: Pools, joint: Floats, crowding: Floats, rng: np.random.Generator) -> Floats:

@@ -49,9 +49,9 @@ class Pools:
         return found
 
 
-def draw_pools(x: Floats, y: Floats, matched: Ints, rng: np.random.Generator) -> Pools:
-    """Sample the `matched` rows of `x`, and the rows of `y` but for those of empty cells, which are 0."""
-    rows, columns = matched[sample_rows(len(matched), _POOL, rng)], sample_rows(len(y), _POOL, rng)
+def draw_pools(x: Floats, y: Floats, rows: Ints, columns: Ints, rng: np.random.Generator) -> Pools:
+    """Sample these `rows` of `x` and these `columns` of `y`, but no empty cell, whose coordinates are 0."""
+    rows, columns = (each[sample_rows(len(each), _POOL, rng)] for each in (rows, columns))
     if (filled := y[columns].any(axis=1)).any():
         columns = columns[filled]
     frame = fit_frame([x[rows], y[columns]], rng)
