@@ -11,7 +11,7 @@ from scmrec.partition import nearest
 from scmrec.recursion import _correct_distances as distances
 from scmrec.recursion._correct_pool import pool_batches
 from scmrec.recursion._correct_shift import fit_shift
-from scmrec.recursion._correct_survey import Survey, survey
+from scmrec.recursion._correct_survey import Survey, in_order, survey
 from scmrec.recursion._inputs import Settings, Side
 from scmrec.recursion._placement import Placement
 
@@ -36,7 +36,8 @@ def place_batches(query: Side, reference: Side, settings: Settings, rng: np.rand
     telling = distances.telling_map(known.groups, shift.noise, shift.support)
     space, means = frame.then(telling), known.groups.means @ telling
     x, y = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected), space(pooled)
-    probes = sample_rows(len(x), _PROBES, rng)
+    probes = in_order(query.values, sample_rows(len(x), _SAMPLE, rng))
+    probes = probes[:: -(-len(probes) // _PROBES)]
     gaps = distances.nearest_gaps(np.vstack([x[probes], space(query.values[probes])]), y)
     gap, gap_before = np.median(gaps.reshape(2, -1), axis=1)
     if is_worse := gap > _WORSE * gap_before:

@@ -85,13 +85,13 @@ def survey(
         rows = rows[labels[rows] >= 0]
         sizes = np.bincount(labels[rows])
         rows = rows[rng.random(len(rows)) < _SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
-        rows = rows[inliers(values[rows])]
+        rows = in_order(values, rows[inliers(values[rows])])
         cells = frame(values[rows])
         known, members = np.unique(labels[rows], return_inverse=True)
         sizes = sizes[known]
     else:
         rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
-        cells = frame(values[rows[inliers(values[rows])]])
+        cells = frame(values[in_order(values, rows[inliers(values[rows])])])
         known, members = None, _cut(cells, partitioner, rng)
         sizes = np.bincount(members)
     groups = _components(cells, members, sizes**_SHARE_POWER, np.arange(len(sizes)))
@@ -104,6 +104,11 @@ def survey(
         owners += [group] * (pieces[own].max() + 1 - len(owners))
     shares = np.bincount(pieces) * (groups.shares / groups.counts)[owners]
     return Survey(groups, _components(cells, pieces, shares, np.array(owners)), known)
+
+
+def in_order(values: Floats, rows: Ints) -> Ints:
+    """The rows by their first coordinate, so that what is drawn from them ignores the input's order."""
+    return rows[np.argsort(values[rows, 0], kind="stable")]
 
 
 def _are_telling(labels: Ints) -> bool:
