@@ -34,7 +34,7 @@ Tbet:TBX21 GranzymeB:GZMB Perforin:PRF1 Podoplanin:PDPN Vimentin:VIM ECadherin:C
 F480:Adgre1 NK11:Klrb1c Ly6C:Ly6c1,Ly6c2 IAIE:H2-Aa,H2-Ab1,H2-Eb1 Sca1:Ly6a Ter119:Gypa
 """
 _GREEK = str.maketrans("αβγδεκλ", "abgdekl")
-# What vendors and pipelines put around a target's name, and the counter of a second clone.
+# What vendors and pipelines put around a target's name.
 _WRAPPING = re.compile(
     r"^(?:(?:adt|ab|anti|prot|protein|hu|human|ms|mouse|humsrt|hums)[-_.: ]+)+"
     r"|[-_.: ]*(?:totalseq.*|[-_.: ](?:adt|prot|protein|ab|pabo))$",
@@ -59,7 +59,8 @@ def antibody_genes(antibodies: pd.Index) -> pd.DataFrame:
 
 
 def _genes(target: str, table: dict[str, list[str]]) -> list[str]:
-    # "CD197 (CCR7)", "CD4.1" and "CD3_UCHT1" all start with their target.
+    # "CD4.1" is a second CD4, not CD41. "CD197 (CCR7)" and "CD3_UCHT1" start with their target too.
+    target = re.sub(r"(?i)^(CD\d+)[-_. ]\d.*", r"\1", target)
     head = re.split(r"[-_.:|/( ]", target)[0]
     readings = [target, head] if re.fullmatch(r"CD\d+\w*", head, re.IGNORECASE) else [target]
     known = next((table[_plain(name)] for name in readings if _plain(name) in table), None)

@@ -19,14 +19,17 @@ def check_links(
 ) -> tuple[dict[str, float], list[str]]:
     """Notes and doubts, from each side's parts by linked features and the query's parts' masses.
 
-    The fit is the mean correlation of a query part with the reference part that suits it best.
+    The fit is the mean correlation of a query part with the reference part that suits it best. A part
+    counts by its mass and by how far it stands out, since one that lies at the mean can show nothing.
     """
     n_features = query.shape[1]
     if n_features < _FEWEST_FEATURES:
         return {}, []
     ours, theirs = (np.ascontiguousarray(unit_rows(side).T) for side in (query, reference))
+    weights = masses * np.linalg.norm(query, axis=1)
+    weights /= weights.sum() or 1
     orders = [np.arange(n_features), *(rng.permutation(n_features) for _ in range(_SHUFFLES))]
-    fit, *shuffled = (float(masses @ (ours[order].T @ theirs).max(axis=1)) for order in orders)
+    fit, *shuffled = (float(weights @ (ours[order].T @ theirs).max(axis=1)) for order in orders)
     usual = float(np.mean(shuffled))
     lead = (fit - usual) / max(float(np.std(shuffled)), 1e-6)
     notes = {"link_fit": fit, "link_fit_shuffled": usual, "link_lead": lead}

@@ -22,7 +22,8 @@ _MOST_FEATURES = 3000
 _MOST_AXES = 30
 # Up to this many features, each may be a marker that cannot be spared to cancel depth.
 _FEW_FOR_DEPTH = 50
-_PARTS = 16
+# A few parts along a side's leading axes show its lineages; more would mostly show noise.
+_PARTS, _LEADING_AXES = 10, 8
 # A share of the mean variance that is added to each feature's, so that the rarest are not scaled up most.
 _VARIANCE_FLOOR = 0.1
 
@@ -120,6 +121,7 @@ def _sample(
     rows = np.flatnonzero(np.isfinite(own[:, 0]))
     rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
     points = (own[rows] - own[rows].mean(axis=0)).astype(np.float32)
+    points = points @ principal_axes([points], _LEADING_AXES, rng)[0]
     labels = fit_parts(kmeans, points, min(_PARTS, max(2, int(len(rows) ** 0.5))), rng).labels
     sizes = np.bincount(labels)
     parts = csr_array((1 / sizes[labels], (labels, np.arange(len(rows)))))

@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 from collections.abc import Collection
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -61,7 +62,8 @@ def read_cells(option: str, path: Path) -> pd.DataFrame:
     rows = {line: row for line, row in rows.items() if any(row)}
     if not rows:
         raise ValueError(f"{option}={str(path)!r} is empty.")
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+    columns = zip_longest(*rows.values(), fillvalue="")
+    cells = pd.DataFrame(dict(enumerate(columns)), index=list(rows), dtype=object)
     return cells.loc[:, (cells != "").any()]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.geometry import squared_distances
-from scmrec.recursion._fuse_parts import Pairing, gaps
+from scmrec.recursion._fuse_parts import Pairing
 from scmrec.recursion._fuse_sides import Grouping, spread, standardised
 from scmrec.recursion._search import distances
 
@@ -15,7 +15,6 @@ from scmrec.recursion._search import distances
 _SMOOTHING = 0.7
 # Even links that are noise to a single cell must take over as alpha goes to 0.
 _LEAST_PRECISION = 0.01
-_MOST_EXACTNESS = 1000.0
 # Links are too few if they have at most this many axes, and leave a part's partners this far apart,
 # in mean distances, at this blur.
 _FEW_AXES = 8
@@ -69,19 +68,14 @@ def are_too_few(pairing: Pairing) -> bool:
 
 
 def link_scales(pairing: Pairing, matched: Floats, alpha: float) -> tuple[Scale, Scale]:
-    """Maps of both sides' comparable coordinates onto one origin, and to the size that their weight asks for.
-
-    They weigh more where partners are far nearer than neighbours are: the sides then hold the very same cells.
-    """
+    """Maps of both sides' comparable coordinates to one origin, and to the size that their weight asks."""
     x, y, parts = pairing.x, pairing.y, pairing.theirs
     if pairing.calibrated:
         ours = theirs = Scale.of(y.shared, y.sample.masses)
     else:
         ours = Scale.of(x.shared, x.sample.masses)
         theirs = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
-    across, within = gaps(ours(x.shared), theirs(y.shared), y.sample.masses)
-    exactness = float(np.clip(within / (2 * across + 1e-12), 1, _MOST_EXACTNESS))
-    factor = (max(pairing.precision, _LEAST_PRECISION) * exactness * (1 - alpha) / alpha) ** 0.5
+    factor = (max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5
     return replace(ours, factor=factor), replace(theirs, factor=factor)
 
 

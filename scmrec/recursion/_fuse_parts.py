@@ -18,6 +18,7 @@ _FEWEST_PARTS, _MOST_PARTS = 10, 64
 # With more labels than this, they are names and not types.
 _MOST_LABELS = 192
 _PROBES = 256
+_MOST_EXACTNESS = 1000.0
 # Values are noise to a single cell once its nearest partner is this far, in variances of the reference.
 # Gene activity against RNA, and RNA against protein, lie beyond.
 _NOISY = 0.25
@@ -41,6 +42,8 @@ class Pairing:
     codes: Ints
     #: From 0 to 1: whether a single cell's comparable values place it, or only a part's mean does.
     precision: float
+    #: Above 1 where partners are far nearer in those values than neighbours are: the cells are the same.
+    exactness: float
     #: Whether those values have one origin and one scale on both sides already.
     calibrated: bool
     #: Whether they change along each side's own geometry.
@@ -64,8 +67,8 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     codes = np.unique(y.sample.labels)
     if not 1 < len(codes) <= _MOST_LABELS:
         codes = codes[:0]
-    as_given = gaps(x.shared, y.shared, y.sample.masses)[0]
-    even = gaps(*(standardised(side.shared, side.sample.masses) for side in (x, y)), y.sample.masses)[0]
+    as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses)
+    even = _gaps(*(standardised(side.shared, side.sample.masses) for side in (x, y)), y.sample.masses)[0]
     precision = max(0.0, 1 - min(as_given, even) / _NOISY)
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if hasattr(settings.matcher, "max_points") else _TRIALS)
@@ -80,10 +83,11 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
         precision = 1.0
         theirs, *ours = partition(precision)
     calibrated = _lies_on(ours[0], theirs, y) and (as_given < _SAME_MEAN or _means_differ(ours[0], theirs))
-    return Pairing(x, y, ours, theirs, codes, precision, calibrated, related)
+    exactness = float(np.clip(spacing / (2 * as_given + 1e-12), 1, _MOST_EXACTNESS)) if calibrated else 1.0
+    return Pairing(x, y, ours, theirs, codes, precision, exactness, calibrated, related)
 
 
-def gaps(ours: Floats, theirs: Floats, masses: Floats) -> tuple[float, float]:
+def _gaps(ours: Floats, theirs: Floats, masses: Floats) -> tuple[float, float]:
     """The usual squared distance to the nearest reference cell: from a query cell, and from a reference cell.
 
     Both are in variances of the reference, whose `masses` are given.

@@ -14,6 +14,8 @@ from scmrec.recursion._search import agreement
 # Further axes hold the reference's noise, of which the query knows nothing, and slow the descent.
 _AXES = 32
 _RIDGE = 0.01
+# Where a cell has its very partner, the blur must not reach its neighbours. In variances of the reference.
+_EXACT_BANDWIDTH = 0.05
 # A mixture that was fitted to its own guesses is too sure of them by about this power.
 _HUMILITY = 0.6
 # In a cell's confidence the links, at this blur, have this much say beside the fused plan.
@@ -56,7 +58,8 @@ def place_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Scale, Scale])
 
     width = 4 * len(axes)
     places = map_rows(ours, len(x.all_own), width), map_rows(theirs, len(y.all_own), width)
-    return Placement(*places, agreement=np.minimum(sureness, 1))
+    bandwidth = _EXACT_BANDWIDTH if pairing.exactness > 1 else None
+    return Placement(*places, bandwidth=bandwidth, agreement=np.minimum(sureness, 1))
 
 
 def _regression(inputs: Floats, outputs: Floats) -> Floats:
