@@ -22,6 +22,8 @@ _COUNT_COMPONENTS = 50
 _SPACE = 3
 # Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
 _DENSE = 0.15
+# Products with the covariance in the PCA. More would only refine the last axes, which hold noise.
+_PRODUCTS = 4
 
 
 @dataclass(frozen=True)
@@ -186,7 +188,7 @@ def _dense(source: Source) -> Floats:
 def _components(source: Source, n_pcs: int, rng: np.random.Generator) -> Floats:
     rows = source.sample(rng)
     sample = read_rows(source, rows)
-    axes, mean = principal_axes([sample], n_pcs, rng)
+    axes, mean = principal_axes([sample], n_pcs, rng, n_products=_PRODUCTS)
 
     def project(block: Any) -> Floats:
         if sparse.issparse(block) and block.nnz < _DENSE * block.shape[0] * block.shape[1]:

@@ -29,7 +29,10 @@ def test_magic_recovers_the_rates_behind_counts():
     assert np.abs(cells.layers["magic"] - rates).mean() < 0.4 * np.abs(cells.X - rates).mean()
 
 
-def test_dense_results_that_cannot_fit_are_refused_with_their_size():
+def test_dense_results_that_cannot_fit_are_refused_with_their_size(monkeypatch):
+    monkeypatch.setattr("os.sysconf", lambda _: 2**14)
+    with pytest.raises(MemoryError, match=r"10,000 cells by 5,000 features needs 0\.2 GB.*var_names="):
+        pp.magic(anndata.AnnData(sparse.csr_matrix((10_000, 5000))))
     cells = anndata.AnnData(sparse.csr_matrix((50, 50)))
     with pytest.raises(MemoryError, match=r"200,000\.0 GB.*n_cells="):
         pp.sugar(cells, n_cells=10**12)
