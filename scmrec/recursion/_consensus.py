@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scmrec._types import Floats
+from scmrec._types import Floats, Ints
 from scmrec.recursion._search import agreement, images
 
 # A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
@@ -12,6 +12,7 @@ _RELATIVE_DOUBT = 0.08
 _ABSOLUTE_DOUBT = 0.005
 # A view's vote falls with this power of its least distortion: a tenth more nearly halves it.
 _VIEW_POWER = 6
+_MOSTLY = 0.85
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Verdict:
     views: Floats
     #: For each query part, the likelihood of the candidates that send it where the winner does.
     agreement: Floats
+    #: Whether the winner needs evened masses, in that the best plan for the given ones disagrees with it.
+    guessed: bool
 
 
 def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdict:
@@ -49,10 +52,13 @@ def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdi
     shares = odds * overall[best] ** 4
     shares /= shares.sum()
     plan = np.tensordot(shares.astype(np.float32), plans, 1)
-    return Verdict(candidates[best], plan, np.bincount(views, shares), np.clip(odds @ by_part[best], 0, 1))
+    given = np.where([each.evened for each in candidates], -1, odds).argmax()
+    guessed = candidates[best].evened and bool(overall[best, given] < _MOSTLY)
+    support = np.clip(odds @ by_part[best], 0, 1)
+    return Verdict(candidates[best], plan, np.bincount(views, shares), support, guessed)
 
 
-def _likelihoods(distortions: Floats, views: Floats) -> Floats:
+def _likelihoods(distortions: Floats, views: Ints) -> Floats:
     """Each view shares one vote among its solutions; a view that fits more closely has a larger one."""
     odds = np.empty(len(distortions))
     for view in np.unique(views):

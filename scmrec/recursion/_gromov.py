@@ -41,7 +41,7 @@ def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.rando
     verdict = judge(candidates, x.masses, centres)
 
     anchored = len(anchored_labels(x, y)) > 0
-    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or verdict.winner.evened):
+    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or verdict.guessed):
         cost = shared_cost(x, y)
         verdict = replace(verdict, plan=refine_smooth(x, y, verdict.plan, cost, settings, rng))
     plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
@@ -54,7 +54,7 @@ def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.rando
         "masses": "evened" if verdict.winner.evened and not copy else "as given",
         "refinement": "rigid" if copy else "lift",
     }
-    least = _STABLE_ON_A_GUESS if verdict.winner.evened and not guided else _STABLE
+    least = _STABLE_ON_A_GUESS if verdict.guessed and not guided else _STABLE
     doubts = (_unstable(placement.stability, anchored),) if placement.stability < least else ()
     return replace(placement, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
 
@@ -73,13 +73,13 @@ def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.G
 def _place_lifted(
     x: Outline, y: Outline, verdict: Verdict, settings: Settings, rng: np.random.Generator
 ) -> Placement:
-    samples = [Side(side.blend(verdict.views), side.sample.masses) for side in (x, y)]
-    u = _unit_profiles(x, samples[0].values, verdict.plan.sum(axis=1))
-    v = _unit_profiles(y, samples[1].values, verdict.plan.sum(axis=0))
+    ours, theirs = (Side(side.blend(verdict.views), side.sample.masses) for side in (x, y))
+    u = _unit_profiles(x, ours.values, verdict.plan.sum(axis=1))
+    v = _unit_profiles(y, theirs.values, verdict.plan.sum(axis=0))
     lifted = Placement(*lift(u, v, verdict.plan))
     if settings.balance == 1:
         whole = len(x.points) < 2 * len(x.parts)
-        lifted, ridge = refine_balanced(*samples, lifted, settings, rng, thorough=whole), _FAITHFUL_RIDGE
+        lifted, ridge = refine_balanced(ours, theirs, lifted, settings, rng, thorough=whole), _FAITHFUL_RIDGE
     else:
         pull = _pull(verdict, x.centres(lifted.x), y.centres(lifted.y))
         pull *= 1 if settings.balance is None else settings.balance

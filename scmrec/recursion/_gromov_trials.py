@@ -13,10 +13,9 @@ from scmrec.recursion._gromov_views import Outline
 from scmrec.recursion._inputs import Settings
 from scmrec.recursion._search import Cloud, search
 
-# Evened masses must cut the distortion by this factor before they are believed. They make wrong
-# matches fit better too, which anchors guard against.
+# Evened masses make wrong matches fit better too. Unless anchors guard against that, they must cut
+# the distortion by this factor before they are believed.
 _HANDICAP = 1.3
-_ANCHORED_HANDICAP = 1.15
 # The weight of the Gromov term beside the anchors' cost.
 _ANCHORED_ALPHA = 0.5
 # Given masses are searched on this many groupings; evened ones come in several guesses already.
@@ -69,7 +68,7 @@ def _run(
     if cost is None or alpha is None:
         alpha = _ANCHORED_ALPHA
     if len(anchored_labels(x, y)):
-        cost, handicap = anchor_cost(x, y, trial.clouds) + (0 if cost is None else cost), _ANCHORED_HANDICAP
+        cost, handicap = anchor_cost(x, y, trial.clouds) + (0 if cost is None else cost), 1.0
     hints = sorted((each for each in earlier if each.view == trial.view), key=lambda each: each.distortion)
     starts, n_trials = [each.plan for each in hints[:2]], 1 if trial.evened else _GIVEN_TRIALS
     found = search(*trial.clouds, settings, rng, cost=cost, alpha=alpha, hints=starts, n_trials=n_trials)

@@ -14,10 +14,12 @@ from scmrec.recursion._placement import Placement
 # A copy spreads alike along its principal axes. Samples of a few thousand cells differ by up to this.
 _SPREAD_TOLERANCE = 0.08
 _WIDEST = 512
+# An axis with under this share of the variance holds only rounding.
+_FLAT = 1e-6
 # A cell has found its copy if the next reference cell is this many times further. Among unrelated
 # cells the median of that factor is 2 on a line, and less in more dimensions.
 _SHARP = 2.5
-# Above this many reference cells a rotation is checked on fewer cells, and not improved.
+# Above this many reference cells only the axes give a motion, which is checked but not improved.
 _LARGE = 2**14
 _PROBES = 512
 _LARGE_PROBES = 48
@@ -54,7 +56,7 @@ def place_copy(
     if min(len(u), len(v)) < 2 or max(u.shape[1], v.shape[1]) > _WIDEST or not _spread_alike(u, v):
         return None
     large = len(y.points) > _LARGE
-    starts = [_by_axes(x, y, u, v)] if by_axes else []
+    starts = _by_axes(x, y, u, v) if by_axes else []
     starts += [] if large else [_by_plan(x.centres(u), y.centres(v), plan) for plan in plans]
     probes = u[sample_rows(len(u), _LARGE_PROBES if large else _PROBES, rng)]
     fits = [_improve(probes, y, *start, 0 if large else _ROUNDS, rng) for start in starts]
@@ -67,7 +69,8 @@ def place_copy(
     return Placement(
         map_rows(lambda rows: x.frames[0](x.points[rows]) @ best.turn + best.shift, *x.points.shape),
         map_rows(lambda rows: y.frames[0](y.points[rows]), *y.points.shape),
-        bandwidth=float(np.median(np.ptp(np.square(best.gaps), axis=1))) / 16,
+        # As blurred as the copy is noisy; for an exact copy, just enough to tell the closest cells apart.
+        bandwidth=max(best.error**2 / 2, float(np.ptp(np.square(best.gaps), axis=1).min()) / 32),
         support=4,
         stability=stability,
         agreement=np.full(len(x.points), stability, np.float32),
@@ -82,16 +85,17 @@ def _spread_alike(u: Floats, v: Floats) -> bool:
     return bool(np.linalg.norm(spreads[0] - spreads[1]) < _SPREAD_TOLERANCE)
 
 
-def _by_axes(x: Outline, y: Outline, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """The motion that lays principal axis on principal axis."""
-    (x_mean, x_axes, x_size), (y_mean, y_axes, y_size) = _axes(x, u), _axes(y, v)
+def _by_axes(x: Outline, y: Outline, u: Floats, v: Floats) -> list[tuple[Floats, Floats]]:
+    """The motion that lays principal axis on principal axis, and its mirror image in the least skewed one."""
+    (x_mean, x_axes, x_size, skews), (y_mean, y_axes, y_size, _) = _axes(x, u), _axes(y, v)
     rank = min(x_axes.shape[1], y_axes.shape[1])
-    turn = x_axes[:, :rank] @ y_axes[:, :rank].T * (y_size / x_size)
-    return turn.astype(np.float32), (y_mean - x_mean @ turn).astype(np.float32)
+    mirror = np.where(np.arange(rank) == skews[:rank].argmin(), -1, 1)
+    turns = (x_axes[:, :rank] * signs @ y_axes[:, :rank].T * (y_size / x_size) for signs in (1, mirror))
+    return [(turn.astype(np.float32), (y_mean - x_mean @ turn).astype(np.float32)) for turn in turns]
 
 
-def _axes(side: Outline, sample: Floats) -> tuple[Floats, Floats, float]:
-    """The mean, the principal axes pointing along their skew, and the size of all cells but outliers."""
+def _axes(side: Outline, sample: Floats) -> tuple[Floats, Floats, float, Floats]:
+    """Of all cells but outliers: the mean, the principal axes turned along their skew, the size, the skews."""
     reach = 4 * squared_norms(sample).max()
 
     def inliers(rows: slice) -> Floats:
@@ -111,8 +115,9 @@ def _axes(side: Outline, sample: Floats) -> tuple[Floats, Floats, float]:
     sums = np.asarray(sum(parallel_map(moments, blocks)))
     mean = sums[-1, :-1] / sums[-1, -1]
     variances, axes = np.linalg.eigh(sums[:-1, :-1] / sums[-1, -1] - np.outer(mean, mean))
-    signs = np.where(np.asarray(sum(parallel_map(skew, blocks))) < 0, -1, 1)
-    return mean, (axes * signs)[:, ::-1], float(np.sqrt(variances.sum()))
+    third = np.asarray(sum(parallel_map(skew, blocks)))
+    skews = np.where(variances > _FLAT, np.abs(third) / np.maximum(variances, _FLAT) ** 1.5, np.inf)
+    return mean, (axes * np.where(third < 0, -1, 1))[:, ::-1], float(np.sqrt(variances.sum())), skews[::-1]
 
 
 def _by_plan(u: Floats, v: Floats, plan: Floats) -> tuple[Floats, Floats]:
