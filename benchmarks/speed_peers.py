@@ -1,6 +1,7 @@
 """The peers that scmrec is timed against, each called as its documentation shows."""
 
 import numpy as np
+from batches_peers import harmony, joint_pca, knn
 
 
 def quantized_gw(x, y, n_parts=128):
@@ -52,19 +53,5 @@ def moscot_gw(x, y):
 
 def harmony_knn(query, reference, column):
     """The query's labels by scanpy's preprocessing, harmonypy and a vote of 15 neighbours."""
-    import anndata
-    import harmonypy
-    import scanpy as sc
-    from sklearn.neighbors import KNeighborsClassifier
-
-    both = anndata.concat({"query": query, "reference": reference}, label="batch", index_unique="-")
-    sc.pp.normalize_total(both, target_sum=1e4)
-    sc.pp.log1p(both)
-    sc.pp.highly_variable_genes(both, n_top_genes=min(2000, both.n_vars), batch_key="batch", subset=True)
-    sc.pp.scale(both, max_value=10)
-    sc.pp.pca(both, n_comps=30)
-    corrected = np.asarray(harmonypy.run_harmony(both.obsm["X_pca"], both.obs, "batch", verbose=False).Z_corr)
-    corrected = corrected if len(corrected) == both.n_obs else corrected.T
-    vote = KNeighborsClassifier(15, weights="distance", n_jobs=-1)
-    vote.fit(corrected[query.n_obs :], np.asarray(reference.obs[column], str))
-    return vote.predict(corrected[: query.n_obs])
+    both = joint_pca(query, reference)
+    return knn(harmony(both), reference.obs[column])

@@ -36,15 +36,15 @@ def place_batches(query: Side, reference: Side, settings: Settings, rng: np.rand
     telling = distances.telling_map(known.groups, shift.noise, shift.support)
     space, means = frame.then(telling), known.groups.means @ telling
     x, y = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected), space(pooled)
+    members = _members(pooled, reference.labels, known, frame)
+    grouped = np.flatnonzero(members >= 0)
     probes = in_order(query.values, sample_rows(len(x), _SAMPLE, rng))
     probes = probes[:: -(-len(probes) // _PROBES)]
-    gaps = distances.nearest_gaps(np.vstack([x[probes], space(query.values[probes])]), y)
+    gaps = distances.nearest_gaps(np.vstack([x[probes], space(query.values[probes])]), y, grouped)
     gap, gap_before = np.median(gaps.reshape(2, -1), axis=1)
     if is_worse := gap > _WORSE * gap_before:
         x, corrected, gap = space(query.values), query.values, gap_before
 
-    members = _members(pooled, reference.labels, known, frame)
-    grouped = np.flatnonzero(members >= 0)
     grouped = grouped[sample_rows(len(grouped), _SAMPLE, rng)]
     pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y[grouped], means[members[grouped]]))
     distances.pull_in(y, members, means, pull)

@@ -17,7 +17,8 @@ _IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
 _PULL, _MOST_PULL = 3.25, 0.7
 # The blur for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
 _BLUR, _LEAST_LOOSENESS = 4.0, 1e-3
-# A reference cell without a label is of no use to the vote, so it is chosen less readily.
+# Reference cells without a label are of no use to the vote. Each weighs at most this share of a labelled
+# one, and all of them at most this share of all labelled ones.
 _UNLABELLED_PRIOR = 0.1
 
 
@@ -30,10 +31,11 @@ def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
     return np.asarray(white @ axes * np.sqrt(kept))
 
 
-def nearest_gaps(probes: Floats, y: Floats) -> Floats:
-    """The squared distance from each of a few probes to its nearest row of `y`."""
-    blocks = row_blocks(len(y), len(probes))
-    return np.asarray(np.min(list(parallel_map(lambda b: squared_distances(y[b], probes).min(0), blocks)), 0))
+def nearest_gaps(probes: Floats, y: Floats, rows: Ints) -> Floats:
+    """The squared distance from each of a few probes to the nearest of these rows of `y`."""
+    blocks = row_blocks(len(rows), len(probes))
+    least = parallel_map(lambda block: squared_distances(y[rows[block]], probes).min(axis=0), blocks)
+    return np.asarray(np.min(list(least), axis=0))
 
 
 def looseness(gap: float, y: Floats, centres: Floats) -> float:
@@ -67,4 +69,5 @@ def priors(members: Ints, composition: Floats) -> Floats:
     """Factors on the reference cells that give each group its share of the query."""
     sizes = np.bincount(members + 1, minlength=len(composition) + 1)[1:]
     factors = composition * sizes.sum() / np.maximum(sizes, 1)
-    return np.asarray(np.append(factors, _UNLABELLED_PRIOR)[members])
+    unlabelled = _UNLABELLED_PRIOR * sizes.sum() / max(sizes.sum(), len(members) - sizes.sum())
+    return np.asarray(np.append(factors, unlabelled)[members])

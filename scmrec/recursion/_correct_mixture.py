@@ -19,6 +19,8 @@ _INERTIA = 10.0
 # How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.
 _SUSPICION = 0.15
 _MEDIAN_STEPS = 4
+# A cell's weight in a shift falls with this power of its misfit, from this many median misfits on.
+_POWER, _MISFIT = 4, 2.0
 # What an anchor pays, in log odds, for a component of another label.
 _FORBIDDEN = np.float32(1e12)
 
@@ -64,6 +66,10 @@ class Mixture:
         """Each cell's probability of each component."""
         return softmax(self._scores(cells, anchors))
 
+    def residuals(self, cells: Floats, memberships: Floats) -> Floats:
+        """What the shifted components leave unexplained of each cell."""
+        return cells - memberships @ (self.components.means + self.shifts).astype(np.float32)
+
     def likelihood(self, sample: Sample) -> float:
         """The mean log density of a cell under its best component, up to a constant."""
         best = self._scores(sample.cells, sample.anchors).max(axis=1)
@@ -81,11 +87,12 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, supp
     components = mixture.components
     memberships = mixture.memberships(sample.cells, sample.anchors)
     counts = memberships.sum(axis=0, dtype=np.float64) + 1e-6
-    gaps = memberships.T @ sample.cells / counts[:, None] - components.means
+    trusted = memberships * _trust(mixture.residuals(sample.cells, memberships), components)[:, None]
+    gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
     errors = 1 / counts + 1 / components.counts
     noise = slack + _INERTIA * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
     shifts = support * kernel @ np.linalg.solve(kernel + np.diag(noise), gaps)
-    residuals = sample.cells - memberships @ (components.means + shifts).astype(np.float32)
+    residuals = replace(mixture, shifts=shifts).residuals(sample.cells, memberships)
     return replace(
         mixture,
         shifts=shifts,
@@ -97,6 +104,12 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, supp
 def blend(reference: Floats, query: Floats, support: float = 1.0) -> Floats:
     """The reference's estimate, moved towards the query's."""
     return reference + _ADAPTATION * max(support, _LEAST_SUPPORT) * (query - reference)
+
+
+def _trust(residuals: Floats, components: Components) -> Floats:
+    """Weights that let a component follow its own type where it has also caught a new one."""
+    misfits = squared_norms(residuals @ components.white.astype(np.float32))
+    return np.asarray((1 + misfits / (_MISFIT * np.median(misfits) + 1)) ** -_POWER)
 
 
 def _oddness(gaps: Floats, counts: Floats, errors: Floats) -> Floats:

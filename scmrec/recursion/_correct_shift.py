@@ -13,13 +13,13 @@ from scmrec.recursion._correct_survey import Components, Survey
 _SAMPLE, _MOST_ANCHORS = 4096, 512
 # Steps with one shift for all groups, then with a shift for each part. More change nothing.
 _COMMON_STEPS, _LOCAL_STEPS = 2, 6
-# The variance of a shift that is a group's alone, beside 1 for all groups' and 1 for its neighbours'.
-_OWN_VARIANCE = 0.3
+# The variance of the shift that all groups share and of a group's own, beside 1 for that of neighbours.
+_COMMON_VARIANCE, _OWN_VARIANCE = 5.0, 0.3
 # A query of one type spreads up to this share of the reference's spread between groups, and gets no
 # correction. From twice this share it gets all of it.
 _ONE_TYPE = 0.11
-# So many anchors give half the support that many would.
-_HALF_ANCHORS = 2
+# So many anchors support a shift fully. Fewer may well be mistakes.
+_ENOUGH_ANCHORS = 3
 # A direction in which the reference varies by less than this share of its noise holds no biology.
 _BLIND = 0.3
 # A shift of this squared length, in spreads within a group, is as likely to be biology as batch.
@@ -111,7 +111,7 @@ def _support(sample: Sample, groups: Components) -> float:
     excess = scatter(sample.cells - sample.cells.mean(axis=0)) - groups.covariance
     spread = np.sum(telling * excess) / (np.sum(telling * groups.between) or np.inf)
     n_anchors = 0 if sample.anchors is None else np.count_nonzero(sample.anchors >= 0)
-    return float(np.clip(spread / _ONE_TYPE - 1, n_anchors / (n_anchors + _HALF_ANCHORS), 1))
+    return float(np.clip(spread / _ONE_TYPE - 1, min(n_anchors / _ENOUGH_ANCHORS, 1), 1))
 
 
 def _blind_shift(cells: Floats, groups: Components) -> Floats:
@@ -123,7 +123,7 @@ def _blind_shift(cells: Floats, groups: Components) -> Floats:
 
 def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture:
     """One shift for all groups. It starts from none, unless another start ends clearly better."""
-    common = np.ones((len(groups), len(groups)))
+    common = np.full((len(groups), len(groups)), _COMMON_VARIANCE)
     still = Mixture(groups, 0 * groups.means, groups.covariance, groups.shares)
     # A step that moves nothing learns in which directions the query misfits.
     starts = [(improve(still, sample, 0 * common, 1, support), 0.0)]
@@ -149,7 +149,7 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
         return 0.0
     rows = np.flatnonzero(sample.anchors >= 0)
     agreed = mixture.memberships(sample.cells[rows])[np.arange(len(rows)), sample.anchors[rows]].sum()
-    return float(_ANCHOR_CREDIT * agreed / (len(rows) + _HALF_ANCHORS))
+    return float(_ANCHOR_CREDIT * agreed / max(len(rows), _ENOUGH_ANCHORS))
 
 
 def _fit_locally(rough: Mixture, sample: Sample, parts: Components, support: float) -> Mixture:
@@ -157,7 +157,7 @@ def _fit_locally(rough: Mixture, sample: Sample, parts: Components, support: flo
     groups = rough.components
     places = (parts.means - groups.centre) @ groups.white
     width = 2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9
-    kernel = 1 + np.exp(-squared_distances(places, places) / width)
+    kernel = _COMMON_VARIANCE + np.exp(-squared_distances(places, places) / width)
     kernel += _OWN_VARIANCE * (parts.owners[:, None] == parts.owners)
     mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.shares)
     for _ in range(_LOCAL_STEPS):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._blocks import map_rows
-from scmrec._types import Floats
 from scmrec._rows import row_shares
+from scmrec._types import Floats
 
 
 def project(coupling: sparse.csr_array, values: Floats | sparse.sparray | sparse.spmatrix) -> Floats:

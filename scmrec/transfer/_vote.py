@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from scmrec._types import Ints
 from scmrec._rows import row_peaks, row_shares
+from scmrec._types import Ints
 
 
 @dataclass(frozen=True)
