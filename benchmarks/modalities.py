@@ -119,7 +119,7 @@ def shuffled():
 
 
 def markers():
-    """Expression against space. Each seed draws its markers, and a map holds their values at each position."""
+    """Expression against space. Each seed draws its markers, and a map holds their values."""
     query, reference, truth = load_pair("modalities/bdtnp")
     at, positions = partners(truth, reference), np.asarray(reference.X)
     rows = []

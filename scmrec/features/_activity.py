@@ -66,7 +66,7 @@ def _are_tiles(peaks: pd.DataFrame) -> bool:
     """Bins of one width on a grid, which lie everywhere alike."""
     width: Floats = (peaks["end"] - peaks["start"]).to_numpy()
     step = int(np.gcd.reduce(np.diff(peaks["start"].to_numpy()))) if len(peaks) > 1 else 0
-    return step >= np.median(width) > 0
+    return bool(step >= np.median(width) > 0)
 
 
 def _unshared_autosomes(peaks: pd.DataFrame, genes: pd.DataFrame) -> list[str]:

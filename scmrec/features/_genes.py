@@ -33,7 +33,8 @@ _NAMES = (
     *("mgisymbol", "id", "geneid", "geneids", "genestableid", "ensemblgeneid", "ensemblid", ""),
 )
 _MINUS = ("-", "-1", "-1.0", "\N{MINUS SIGN}", "minus", "reverse")
-_POSITION = r"\d{1,15}(\.0)?|\d{1,3}(,\d{3}){1,4}"
+# R writes round numbers as 1e+05, exactly. A spreadsheet's 1.2E+07 has lost digits, and is refused.
+_POSITION = r"\d{1,15}(\.0)?|\d{1,3}(,\d{3}){1,4}|\d(\.\d+)?e\+0\d"
 _LINES_AT_ONCE = 100_000
 
 
@@ -98,8 +99,8 @@ def _read_gtf(path: Path) -> pd.DataFrame:
             f"genes={str(path)!r} has no gene, transcript or exon line with 9 tab-separated fields."
         )
     text = lines.pop("attributes")
-    lines["gene"] = _attribute(text, "gene_name").fillna(_attribute(text, "(?:Name|gene)")).fillna("")
-    lines["gene_id"] = _attribute(text, "gene_id").fillna(_attribute(text, "ID")).fillna("")
+    lines["gene"] = _attribute(text, "gene_name", "(?:Name|gene)")
+    lines["gene_id"] = _attribute(text, "gene_id", "ID")
     for name in ("start", "end"):
         lines[name] = _positions(as_text(lines[name]))
     genes = lines.groupby(["gene", "gene_id", "chrom", "strand"], sort=False, as_index=False)
@@ -117,14 +118,18 @@ def _gtf_lines(path: Path, kind: str) -> pd.DataFrame:
     return pd.concat(kept) if kept else pd.DataFrame()
 
 
-def _attribute(attributes: pd.Series, key: str) -> pd.Series:
-    return attributes.astype(str).str.extract(rf'(?:^|;)\s*{key}[ =]"?([^";]+)', expand=False)
+def _attribute(attributes: pd.Series, key: str, other_key: str) -> pd.Series:
+    first, second = (
+        as_text(as_text(attributes).str.extract(rf'(?:^|;)\s*{each}[ =]"?([^";]+)', expand=False))
+        for each in (key, other_key)
+    )
+    return first.where(first != "", second)
 
 
 def _positions(cells: pd.Series) -> pd.Series:
     wanted = "a start or an end must be a whole number, written out in full"
     require_cells(cells, cells.str.fullmatch(_POSITION), "genes", wanted)
-    return cells.str.replace(r",|\.0$", "", regex=True).astype(np.int64)
+    return cells.str.replace(",", "").astype(np.float64).round().astype(np.int64)
 
 
 def _from_table(table: pd.DataFrame, names: list[pd.Index], *, own_names: bool = True) -> pd.DataFrame:

@@ -11,8 +11,9 @@ from scmrec._types import Floats, Ints
 from scmrec.features._assay import Assay
 from scmrec.features._link_check import check_links
 from scmrec.features._modality import PANEL
-from scmrec.features._normalise import Normaliser, column_sums, with_data
+from scmrec.features._normalise import Normaliser
 from scmrec.features._pca import Embedding, principal_axes
+from scmrec.features._sparse import column_sums, with_data
 from scmrec.partition import fit_parts, kmeans
 
 # Enough for each feature's mean and spread, and for the leading axes.
@@ -93,7 +94,7 @@ def fit_link_space(
     depth = _depth_directions(sides)
     axes = _axes(sides, guide, depth, n_comps, rng)
     profiles = [side.profiles - side.profiles @ depth @ depth.T for side in sides]
-    checked, doubts = check_links(*profiles, sides[0].masses, rng)
+    checked, doubts = check_links(profiles[0], profiles[1], sides[0].masses, rng)
     notes = {
         "linked_features": len(importance),
         "linked_features_used": len(kept),
@@ -121,8 +122,8 @@ def _sample(
     rows = np.flatnonzero(np.isfinite(own[:, 0]))
     rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
     points = (own[rows] - own[rows].mean(axis=0)).astype(np.float32)
-    points = points @ principal_axes([points], _LEADING_AXES, rng)[0]
-    labels = fit_parts(kmeans, points, min(_PARTS, max(2, int(len(rows) ** 0.5))), rng).labels
+    leading = points @ principal_axes([points], _LEADING_AXES, rng)[0]
+    labels = fit_parts(kmeans, leading, min(_PARTS, max(2, int(len(rows) ** 0.5))), rng).labels
     sizes = np.bincount(labels)
     parts = csr_array((1 / sizes[labels], (labels, np.arange(len(rows)))))
     return _Linked(merge, csr_array(normalise(assay.sample[rows]) @ merge), parts, sizes / len(rows))

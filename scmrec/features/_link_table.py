@@ -10,11 +10,12 @@ import pandas as pd
 from scmrec._types import Ints
 from scmrec.features._assay import Assay
 from scmrec.features._names import feature_keys
-from scmrec.features._tables import TableSource, as_text, read_cells, require_cells, require_file
+from scmrec.features._tables import TableSource, as_text, find_column, read_cells, require_cells, require_file
 
 # "0,5" is a half; "1,000" could be one or a thousand.
 _DECIMAL_COMMA = r"^(?![-+]?[1-9]\d{0,2},\d{3}$)([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)$"
 _MOST_COLUMNS = 6
+_WEIGHT = ("weight", "weights")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def read_links(source: TableSource, query: Lookup, reference: Lookup) -> pd.Data
     """The `query` column, `reference` column and `weight` of each link between measured features.
 
     The two columns of names are known by what they hold, so a header, a title or row numbers do no harm.
+    The weights are the column headed "weight", or else the next one if it holds numbers.
     """
     cells = source if isinstance(source, pd.DataFrame) else read_cells("links", require_file("links", source))
     columns = [as_text(cells.iloc[:, i]) for i in range(min(cells.shape[1], _MOST_COLUMNS))]
@@ -69,8 +71,11 @@ def read_links(source: TableSource, query: Lookup, reference: Lookup) -> pd.Data
             f"the query's features look like {query.example!r}, the reference's like {reference.example!r}. "
             "Spell them as the data do, or name a column of symbols with gene_symbols=."
         )
-    after = [column.iloc[links["row"]] for column in columns[max(used) + 1 :]]
-    links["weight"] = _weights(after[0]) if after and after[0].str.match(r"[-+.]*\d|inf$").any() else 1.0
+    headings = [cells.columns, *cells.iloc[: links["row"].min()].to_numpy()]
+    headed = (find_column(list(row)[: len(columns)], _WEIGHT) for row in headings)
+    at = next((each for each in headed if each is not None), max(used) + 1)
+    third = [column.iloc[links["row"]] for column in columns[at : at + 1]]
+    links["weight"] = _weights(third[0]) if third and third[0].str.match(r"[-+.]*\d|inf$").any() else 1.0
     return links.drop_duplicates(["query", "reference"], keep="last")
 
 

@@ -17,7 +17,7 @@ from scmrec.features._links import POSITION_NAMES, find_links
 from scmrec.features._normalise import Normaliser, detections, normaliser
 from scmrec.features._pca import Embedding
 from scmrec.features._shared import own_features, shared_features
-from scmrec.features._source import Block
+from scmrec.features._sparse import Block
 from scmrec.features._tables import TableSource
 from scmrec.features._within import prepare_within
 
@@ -25,6 +25,8 @@ from scmrec.features._within import prepare_within
 _MARKERS = 20
 # Within one modality, this many links, or half of either side's features, make one joint space.
 _ENOUGH_FOR_ONE_SPACE = 200
+# Links that lead shuffled ones by this many standard deviations need no search for a fault.
+_CLEAR_LEAD = 8
 
 
 def is_map(assay: Assay) -> bool:
@@ -54,8 +56,8 @@ def prepare_linked(
     if space is None:
         first, second = (own.of_all(assay, None)[0] for own, assay in zip(owns, assays, strict=True))
         return Preparation((first, second), "gromov", {"linked_features": 0}, [_no_links(query, reference)])
-    doubts = [] if space.notes.get("link_trust") == 1 else space.doubts + diagnose()
-    (x, xs), (y, ys) = (own.of_all(*side) for own, *side in zip(owns, assays, space.maps, strict=True))
+    doubts = space.doubts + ([] if space.notes.get("link_lead", 0) >= _CLEAR_LEAD else diagnose())
+    (x, xs), (y, ys) = map(_Own.of_all, owns, assays, space.maps)
     return Preparation((x, y), "fused", space.notes, doubts, (xs, ys))
 
 

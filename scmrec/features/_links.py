@@ -21,7 +21,7 @@ from scmrec.features._tables import TableSource
 
 #: The columns that hold positions, in a side that is a map.
 POSITION_NAMES = ("x", "y", "z")
-# To be called if the links carry no signal: it raises the cause, or lists possible ones.
+# To be called if the links carry little signal: it raises the cause, or lists possible ones.
 _Diagnosis = Callable[[], list[str]]
 
 

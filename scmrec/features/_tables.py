@@ -56,10 +56,10 @@ def read_cells(option: str, path: Path) -> pd.DataFrame:
         with open_text(path) as file:
             lines = file.readlines()
         reader = csv.reader(lines, delimiter=_delimiter(lines), skipinitialspace=True)
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        numbered = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except (UnicodeError, OSError, EOFError, csv.Error) as error:
         raise unreadable(option, path, error) from error
-    rows = {line: row for line, row in rows.items() if any(row)}
+    rows = {line: row for line, row in numbered if any(row)}
     if not rows:
         raise ValueError(f"{option}={str(path)!r} is empty.")
     columns = zip_longest(*rows.values(), fillvalue="")

@@ -74,7 +74,7 @@ def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
 
 
 def _scaled_like(theirs: Floats, ours: Floats, masses: Floats) -> Floats:
-    """The reference's values, centred on the matched mass, times the one factor that best gives the query's."""
+    """The reference's values, centred on the matched mass, times the factor that best gives the query's."""
     centred = theirs - masses @ theirs
     slope = float(masses @ (centred * ours).sum(axis=1)) / (spread(theirs, masses) or 1.0)
     return np.asarray(max(slope, 0) * centred)
@@ -86,5 +86,5 @@ def _smooth(kernel: Floats, values: Floats, noise: Floats) -> Floats:
 
 
 def _slopes(covariance: Floats, means: Floats) -> Floats:
-    floor = _SHRINKAGE * max(covariance.diagonal().mean(), 1e-4 / len(covariance))
+    floor = _SHRINKAGE * max(float(covariance.diagonal().mean()), 1e-4 / len(covariance))
     return np.linalg.solve(covariance + floor * np.eye(len(covariance)), means.T)

@@ -68,7 +68,8 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     if not 1 < len(codes) <= _MOST_LABELS:
         codes = codes[:0]
     as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses)
-    even = _gaps(*(standardised(side.shared, side.sample.masses) for side in (x, y)), y.sample.masses)[0]
+    xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
+    even = _gaps(xs, ys, y.sample.masses)[0]
     precision = max(0.0, 1 - min(as_given, even) / _NOISY)
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if hasattr(settings.matcher, "max_points") else _TRIALS)
@@ -140,7 +141,8 @@ def _are_related(side: Sketch, parts: Grouping) -> bool:
     variances, axes = np.linalg.eigh((centred.T * side.sample.masses) @ centred)
     if 0 < variances[-1] < _LEADING * np.median(variances):
         return True
-    return spread(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * variances[-1] * n_parts / n_cells
+    by_chance = float(variances[-1]) * n_parts / n_cells
+    return spread(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
 
 
 def _lies_on(ours: Grouping, theirs: Grouping, y: Sketch) -> bool:

@@ -77,7 +77,8 @@ class Grouping:
 
     def closeness(self, width: float) -> Floats:
         """A Gaussian kernel between the parts, whose squared width is given in `radius`."""
-        return np.exp(-np.minimum(distances(self.centres) ** 2 / max(width * self.radius, 1e-6), 40))
+        exponents = distances(self.centres) ** 2 / max(width * self.radius, 1e-6)
+        return np.asarray(np.exp(-np.minimum(exponents, 40)))
 
 
 def sketch(side: Side, rng: np.random.Generator) -> Sketch:

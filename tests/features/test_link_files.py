@@ -90,11 +90,13 @@ def test_links_survive_a_spreadsheet(tmp_path_factory, content):
         (".tsv", "".join("\t".join(row) + "\n" for row in [HEADER, *ROWS])),
         (
             ".gff3",
-            "##gff\nchr1\ts\tgene\t11\t20\t.\t+\t.\tName=Abc1\nchr2\ts\tncRNA_gene\t101\t3000\t.\t-\t.\tName=Xyz",
+            "##gff\nchr1\ts\tgene\t11\t20\t.\t+\t.\tName=Abc1\n"
+            "chr2\ts\tncRNA_gene\t101\t3000\t.\t-\t.\tName=Xyz",
         ),
         (
             ".gtf",
-            'chr1\ts\texon\t11\t20\t.\t+\t.\tgene_id "Abc1";\nchr2\ts\texon\t101\t200\t.\t-\t.\tgene_id "Xyz";\n'
+            'chr1\ts\texon\t11\t20\t.\t+\t.\tgene_id "Abc1";\n'
+            'chr2\ts\texon\t101\t200\t.\t-\t.\tgene_id "Xyz";\n'
             'chr2\ts\texon\t2000\t3000\t.\t-\t.\tgene_id "Xyz";\n',
         ),
     ],
@@ -109,6 +111,7 @@ def test_frames_and_var_give_the_same_bases():
     table = pd.DataFrame(ROWS, columns=HEADER).astype({"start": float, "end": int})
     var = table.set_index("gene").assign(strand=[1, -1])
     assert as_set(read_genes(table)) == as_set(read_genes(var)) == CLEAN
+    assert as_set(read_genes(table.assign(end=["20", "3e+03"]))) == CLEAN
     ucsc = var.assign(start=var["start"] - 1).rename(columns={"start": "chromStart", "end": "chromEnd"})
     assert as_set(intervals_in_var(ucsc, var.index)) == CLEAN
 
@@ -156,6 +159,11 @@ def test_a_bad_annotation_is_refused_with_its_cause(tmp_path, name, content, cau
 def test_links_may_be_turned_and_have_decimal_commas():
     links = read_links(pd.DataFrame([["U", "a", "0,25"], ["V", "b", None]]), QUERY, REFERENCE)
     assert links[["query", "reference", "weight"]].to_numpy().tolist() == [[0, 0, 0.25], [1, 1, 1]]
+
+
+def test_the_weights_are_known_by_their_heading():
+    table = pd.DataFrame({"Weight": [1, 4], "from": ["a", "b"], "to": ["U", "V"], "distance": [9, 9]})
+    assert read_links(table, QUERY, REFERENCE)["weight"].tolist() == [0.25, 1]
 
 
 @pytest.mark.parametrize(
