@@ -9,7 +9,7 @@ import scmrec
 
 PACKAGE = Path(scmrec.__file__).parent
 LAYERS = [
-    {"__init__", "__main__", "_cli", "pp", "tl", "pl", "datasets", "_store"},
+    {"__init__", "__main__", "_cli", "_cells", "pp", "tl", "pl", "datasets", "_store"},
     {"features", "recursion", "transfer", "manifold"},
     {"partition", "matchers", "metrics"},
     {"geometry"},

@@ -34,7 +34,7 @@ class Alignment:
 def open_alignment(query: AnnData, reference: AnnData, key: str) -> tuple[Edit, Edit, Edit]:
     """Edits for the query's result and for each side's joint space, refused now if a key is taken."""
     result = Edit(query, "query", storable(key))
-    for name in ("match", "novelty"):
+    for name in ("match", "novelty", "agreement"):
         result.claim("obs", label_key(key, name))
     result.claim("obsm", label_key(key, "coupling"))
     # The joint space has a record of its own, so that serving as a reference costs an object
@@ -61,8 +61,8 @@ def put_alignment(
     result.put("obsm", label_key(key, "coupling"), csr_matrix(matching.coupling))
     result.put("obs", label_key(key, "match"), _names_of(matching.mapping, reference))
     result.put("obs", label_key(key, "novelty"), novelty)
-    if matching.agreement is not None:
-        result.put("obs", label_key(key, "agreement"), matching.agreement)
+    agreement = np.ones(len(novelty)) if matching.agreement is None else matching.agreement
+    result.put("obs", label_key(key, "agreement"), np.where(matching.mapping >= 0, agreement, 0))
     result.fields.update(
         params=dict(params),
         distortion=matching.distortion,
@@ -95,11 +95,10 @@ def read_alignment(query: AnnData, reference: AnnData, key: str) -> Alignment:
     stored = query.obsm[label_key(key, "coupling")]
     coupling = csr_array(stored.compute() if hasattr(stored, "compute") else stored)
     name = label_key(key, "agreement")
-    has_agreement = name in record["written"]["obs"] and name in query.obs
     return Alignment(
         realign(coupling, record["reference"], reference, y),
         None if x is None or y is None else (x, y),
-        obs_frame(query)[name].to_numpy() if has_agreement else None,
+        obs_frame(query)[name].to_numpy() if name in query.obs else None,
     )
 
 

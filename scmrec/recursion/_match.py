@@ -67,7 +67,8 @@ def match(
     metric
         `"euclidean"`, `"cosine"`, `"correlation"`, or a function from two blocks of rows to the
         distances between them. Outside Wasserstein mode also `"geodesic"`, `"hops"`, `"diffusion"`,
-        `"potential"`, `"precomputed"`, and `"auto"`, which tries several. A tuple gives each side its own.
+        `"potential"` (or with its gamma, `"potential:0.5"`), `"precomputed"`, and `"auto"`, which tries
+        several. A tuple gives each side its own.
     balance
         1 keeps both marginals, as in the paper; 0 lets reference cells take any mass. `"auto"` lets the
         query keep its own composition.

@@ -8,8 +8,11 @@ from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints
 from scmrec.geometry import squared_norms
 from scmrec.metrics import sample_pairs, sampled_distortion
+from scmrec.recursion._correct import place_batches
 from scmrec.recursion._descent import descend
 from scmrec.recursion._direct import match_directly
+from scmrec.recursion._fuse import place_fused
+from scmrec.recursion._gromov import place_gromov
 from scmrec.recursion._inputs import Settings
 from scmrec.recursion._placement import Placement
 from scmrec.recursion._result import Matching, with_unused_cells
@@ -51,16 +54,10 @@ def _place(
     pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, correct: bool
 ) -> Placement:
     if mode == "gromov":
-        from scmrec.recursion._gromov import place_gromov
-
         return place_gromov(pair.query, pair.reference, settings, rng)
     if mode == "fused":
-        from scmrec.recursion._fuse import place_fused
-
         return place_fused(pair.query, pair.reference, settings, rng)
     if correct and pair.cost is None:
-        from scmrec.recursion._correct import place_batches
-
         return place_batches(pair.query, pair.reference, settings, rng)
     return Placement(pair.query.values, pair.reference.values, cost=pair.cost)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from scmrec._checks import per_side, require_choice
 from scmrec._types import Floats, Ints
-from scmrec.geometry import METRICS, Points, build_geometry
+from scmrec.geometry import METRICS, Points, build_geometry, split_gamma
 from scmrec.recursion import _arrays as arrays
 from scmrec.recursion._cross import CrossCost, factorise, matrix_cost, metric_cost
 from scmrec.recursion._inputs import Side
@@ -90,7 +90,7 @@ def read_pair(
 def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shared: Any, cost: Any) -> None:
     for metric in metrics:
         if not callable(metric):
-            require_choice("metric", metric, ("auto", *METRICS))
+            require_choice("metric", split_gamma(metric)[0], ("auto", *METRICS))
     if (x is None or y is None) and not (mode == "wasserstein" and cost is not None):
         raise TypeError('Give both x and y. Only mode="wasserstein" with cost= can do without them.')
     if mode == "fused" and (shared is None) == (cost is None):
@@ -117,13 +117,13 @@ def _check_anchors(anchors: Ints | None, labels: Ints | None) -> None:
 def _own_values(name: str, matrix: Floats, used: Ints, metric: Any) -> Floats:
     if metric == "precomputed":
         return arrays.distance_matrix(f"the {name}", matrix, used)
-    return arrays.coordinates({f"The {name}": _take(matrix, used)}, movable=metric in _MOVABLE_METRICS)[0]
+    return arrays.coordinates({f"The {name}": _take(matrix, used)}, movable=_is_movable(metric))[0]
 
 
 def _one_space(what: str, x: Floats, y: Floats, rows: Ints, columns: Ints, metric: Any) -> list[Floats]:
     arrays.require_one_width(what, x, y)
     sides = {"The query": _take(x, rows), "The reference": _take(y, columns)}
-    return arrays.coordinates(sides, movable=metric in _MOVABLE_METRICS)
+    return arrays.coordinates(sides, movable=_is_movable(metric))
 
 
 def _read_shared(shared: Any, shape: tuple[int, int], rows: Ints, columns: Ints) -> list[Floats]:
@@ -140,6 +140,10 @@ def _straightened(values: Floats, metric: str, rng: np.random.Generator) -> Floa
     geometry = build_geometry(values, metric, rng)
     assert isinstance(geometry, Points)
     return geometry.coordinates
+
+
+def _is_movable(metric: Any) -> bool:
+    return split_gamma(metric)[0] in _MOVABLE_METRICS
 
 
 def _take(matrix: Floats, used: Ints) -> Floats:

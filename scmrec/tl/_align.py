@@ -18,7 +18,7 @@ from scmrec.recursion import Matching, Metric, Mode
 from scmrec.tl._columns import names_in
 from scmrec.tl._labels import Labelling, transfer_labels
 from scmrec.tl._request import Request, read_request
-from scmrec.transfer import novelty
+from scmrec.transfer import familiarity, novelty
 
 
 def mrec_align(
@@ -92,7 +92,7 @@ def mrec_align(
     - `query.obs["mrec_<column>"]` and `["mrec_<column>_confidence"]` for each of `labels`;
     - `query.obsm["mrec_<column>_probabilities"]`, on request;
     - `query.obs["mrec_match"]`, the best reference cell, and `["mrec_novelty"]`;
-    - `query.obs["mrec_agreement"]`, where the mode measures how far other solutions agree;
+    - `query.obs["mrec_agreement"]`, the trust in the cell's match, which scales every confidence;
     - `query.obsm["mrec_coupling"]` and `query.uns["mrec"]`;
     - `obsm["X_mrec"]` and `uns["mrec_joint"]` on both sides.
     """
@@ -162,14 +162,19 @@ class Job:
             "mode": request.arguments["mode"],
             "labels": self.columns,
         }
+        scores = novelty(matching.coupling, x, y, rng)
+        # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
+        agreement = matching.agreement
+        if settings["mode"] == "wasserstein":
+            agreement = familiarity(scores) * (1 if agreement is None else agreement)
         store.put_alignment(
             self._edits,
-            replace(matching, joint=(x, y)),
-            novelty(matching.coupling, x, y, rng),
+            replace(matching, joint=(x, y), agreement=agreement),
+            scores,
             {name: plain(value) for name, value in settings.items() if value is not None},
             self.labelling.key,
         )
-        alignment = store.Alignment(matching.coupling, (x, y), matching.agreement)
+        alignment = store.Alignment(matching.coupling, (x, y), agreement)
         for column, labels in zip(self.columns, self._labels, strict=True):
             transfer_labels(self._edits[0], alignment, self.reference, column, labels, self.labelling)
         self._edits[0].fields.update(fields)

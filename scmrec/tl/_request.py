@@ -104,12 +104,33 @@ def _from_own(
             'mode="wasserstein" if they are, as after Harmony or scVI on both sides together, or '
             'mode="gromov" if they are not.'
         )
-    if mode != "fused":
+    if mode == "gromov":
         return Request({"x": x, "y": y, "mode": mode}), [None, None]
-    if store.prepared_key(query, key) in query.obsm:
+    if mode == "fused" and store.prepared_key(query, key) in query.obsm:
         request, filled = _from_prepared(query, reference, mode, key)
         return replace(request, arguments={**request.arguments, "x": x, "y": y}), filled
-    return Request({"x": x, "y": y, "mode": mode, "shared": (x, y)}), [None, None]
+    if per_side("use_rep", use_rep) == ("X", "X"):
+        x = _in_order_of(x, query.var_names, reference.var_names)
+    return Request({"x": x, "y": y, "mode": mode, "shared": (x, y) if mode == "fused" else None}), [
+        None,
+        None,
+    ]
+
+
+def _in_order_of(matrix: Any, names: Any, wanted: Any) -> Any:
+    """The query's `X` with its features in the reference's order. Numbered features stay as they are."""
+    if (
+        names.equals(wanted)
+        or len(names) != len(wanted)
+        or any(n.str.isdigit().all() for n in (names, wanted))
+    ):
+        return matrix
+    if not (names.is_unique and wanted.is_unique and names.isin(wanted).all()):
+        raise ValueError(
+            'use_rep="X" compares the sides feature by feature, but their var_names differ. Leave use_rep '
+            'out and run scmrec.pp.mrec_prepare, which matches features by name, or use mode="gromov".'
+        )
+    return matrix[:, names.get_indexer(wanted)]
 
 
 def _read_representation(adata: AnnData, side: str, name: str) -> Any:

@@ -47,7 +47,7 @@ def test_angular_metrics_compare_across_the_sides(metric):
 
 
 def test_a_cross_cost_stands_for_shared_coordinates():
-    order = RNG.permutation(700)
+    order = np.random.default_rng(1).permutation(700)
     cost = cdist(X, X[order], "sqeuclidean")
     mapping = match(X, X[order, ::-1], mode="fused", cost=cost, quiet=True).mapping
     assert (order[mapping] == np.arange(700)).mean() > 0.9

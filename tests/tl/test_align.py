@@ -97,7 +97,7 @@ def test_a_rerun_deletes_what_it_wrote_and_nothing_else(pair):
     mrec_transfer(query, reference, obsm="X", var_names="a")
     align(query, reference, labels=None)
     ours = {name for name in [*query.obs, *query.obsm] if name.startswith("mrec")}
-    assert ours == {"mrec_mine", "mrec_match", "mrec_novelty", "mrec_coupling"}
+    assert ours == {"mrec_mine", "mrec_match", "mrec_novelty", "mrec_agreement", "mrec_coupling"}
     assert {"other_cell_type", "other_coupling", "X_other"} <= {*query.obs, *query.obsm}
 
 
@@ -125,6 +125,16 @@ def test_copies_and_views_leave_the_original_alone(pair):
 def test_the_joint_space_shares_no_memory_with_the_input(pair):
     align(*pair, correct=False)
     assert not any(np.shares_memory(adata.obsm["X_mrec"], adata.X) for adata in pair)
+
+
+def test_features_of_x_are_compared_by_name(pair):
+    query, reference = pair
+    query = query[:, ::-1].copy()
+    align(query, reference)
+    assert (query.obs["mrec_cell_type"] == query.obs["cell_type"]).all()
+    query.var_names = ["u", "v", "w"]
+    with pytest.raises(ValueError, match="var_names differ"):
+        align(query, reference)
 
 
 def test_cells_of_weight_zero_take_no_part(pair):
