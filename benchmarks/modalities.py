@@ -155,7 +155,18 @@ def variants():
         query.obs, turned = truth, reference.obs.pop("cell_type")
         row["RNA as query"] = mean([transfer(name, reference, query, turned, s) for s in SEEDS])["accuracy"]
         rows.append(row)
+        rows[-1]["reference without B cells"] = without_b_cells(name)
     print_table(rows)
+
+
+def without_b_cells(name):
+    """The accuracy on the other types, where the query's B cells have no partner."""
+    query, reference, truth = load_pair(f"modalities/{name}")
+    is_b = reference.obs["cell_type"].isin(["17_B", "B.Naive", "B.Activated"]).to_numpy()
+    if not is_b.any():
+        return ""
+    runs = [transfer(name, query, reference[~is_b].copy(), truth["cell_type"], seed) for seed in SEEDS]
+    return mean(runs)["accuracy"]
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from scmrec.geometry import unit_rows
 _SHUFFLES = 200
 # With fewer features than this, too many shuffles leave enough links in place to fit as well.
 _FEWEST_FEATURES = 12
-# In standard deviations of the shuffled fits. Chance exceeds this about once in 300 times.
+# In standard deviations of the shuffled fits. Links that are no better lead by 0, give or take 1.
 _LEAST_LEAD = 3.0
 # What is left of a label's confidence when the links do no better than shuffled ones.
 _DISTRUST = 0.25

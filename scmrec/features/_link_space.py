@@ -93,7 +93,8 @@ def fit_link_space(
     sides = [side.standardised(kept, importance[kept]) for side in sides]
     depth = _depth_directions(sides)
     axes = _axes(sides, guide, depth, n_comps, rng)
-    profiles = [side.profiles - side.profiles @ depth @ depth.T for side in sides]
+    # Each side loses its own depth alone, or the true links would differ from shuffled ones by that step.
+    profiles = [_without(_depth_directions([side]), side.profiles) for side in sides]
     checked, doubts = check_links(profiles[0], profiles[1], sides[0].masses, rng)
     notes = {
         "linked_features": len(importance),
@@ -150,6 +151,10 @@ def _depth_directions(sides: list[_Linked]) -> Floats:
     return np.linalg.qr(means)[0] if len(means) > _FEW_FOR_DEPTH else means[:, :0]
 
 
+def _without(directions: Floats, rows: Floats) -> Floats:
+    return rows - rows @ directions @ directions.T
+
+
 def _axes(sides: list[_Linked], guide: int, depth: Floats, n_comps: int, rng: np.random.Generator) -> Floats:
     """The features themselves if they are few; else principal axes, at right angles to `depth`."""
     if len(depth) <= min(n_comps, _FEW_FOR_DEPTH):
@@ -157,7 +162,7 @@ def _axes(sides: list[_Linked], guide: int, depth: Floats, n_comps: int, rng: np
     n_axes = min(n_comps, _MOST_AXES)
     samples = [s.values.toarray() - s.mean for s in sides] if len(depth) <= PANEL else [sides[guide].values]
     axes = principal_axes(samples, n_axes + depth.shape[1], rng)[0]
-    basis, sizes, _ = np.linalg.svd(axes - depth @ (depth.T @ axes), full_matrices=False)
+    basis, sizes, _ = np.linalg.svd(_without(depth, axes.T).T, full_matrices=False)
     basis = basis[:, : max(1, np.count_nonzero(sizes > 0.1))]
     return np.asarray(basis @ principal_axes([sample @ basis for sample in samples], n_axes, rng)[0])
 

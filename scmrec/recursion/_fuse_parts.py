@@ -70,7 +70,7 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses)
     xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
     even = _gaps(xs, ys, y.sample.masses)[0]
-    precision = max(0.0, 1 - min(as_given, even) / _NOISY)
+    precision = 1.0 if settings.exact_links else max(0.0, 1 - min(as_given, even) / _NOISY)
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if hasattr(settings.matcher, "max_points") else _TRIALS)
 
@@ -83,7 +83,9 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     if not related:
         precision = 1.0
         theirs, *ours = partition(precision)
-    calibrated = _lies_on(ours[0], theirs, y) and (as_given < _SAME_MEAN or _means_differ(ours[0], theirs))
+    calibrated = settings.exact_links or (
+        _lies_on(ours[0], theirs, y) and (as_given < _SAME_MEAN or _means_differ(ours[0], theirs))
+    )
     exactness = float(np.clip(spacing / (2 * as_given + 1e-12), 1, _MOST_EXACTNESS)) if calibrated else 1.0
     return Pairing(x, y, ours, theirs, codes, precision, exactness, calibrated, related)
 

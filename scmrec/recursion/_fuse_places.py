@@ -85,5 +85,8 @@ def _answers(pairing: Pairing, shares: Floats) -> Floats:
     choices = link_choices(link_costs(pairing, ours, matched[None])[0], theirs, _LINK_BLUR)
     confused = _LINK_SAY * held.T @ choices[ours.members] / matched[:, None]
     confused += (1 - _LINK_SAY) * np.eye(len(confused))
+    # Laplace's rule: a part of a few cells is weak evidence, however well a cell fits it.
+    sizes = np.bincount(theirs.members)
+    confused *= ((sizes + 1) / (sizes + 2))[:, None]
     centres = theirs.scaled_centres
     return confused @ (pairing.label_shares if len(pairing.codes) else agreement(centres[:, None], centres))

@@ -40,3 +40,5 @@ class Settings:
     balance: float | None = None
     alpha: float | None = None
     epsilon: float | None = None
+    #: Whether the shared coordinates stand for a given cost, so that they hold only as they are.
+    exact_links: bool = False

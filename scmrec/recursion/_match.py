@@ -116,6 +116,7 @@ def match(
         balance=_unless_auto("balance", balance, 0, 1),
         alpha=_unless_auto("alpha", alpha, 0, 1),
         epsilon=_unless_auto("epsilon", epsilon, 1e-12, 1e6),
+        exact_links=cost is not None,
     )
     if not isinstance(correct, bool):
         require_choice("correct", correct, ["auto"])
