@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._types import Floats, Ints
+from scmrec.geometry import squared_norms
 from scmrec.recursion._search import agreement, images
 
 # A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
@@ -54,8 +55,16 @@ def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdi
     plan = np.tensordot(shares.astype(np.float32), plans, 1)
     given = np.where([each.evened for each in candidates], -1, odds).argmax()
     guessed = candidates[best].evened and bool(overall[best, given] < _MOSTLY)
-    support = np.clip(odds @ by_part[best], 0, 1)
+    support = np.clip(odds @ by_part[best], 0, 1) * _decided(plans[best], centres)
     return Verdict(candidates[best], plan, np.bincount(views, shares), support, guessed)
+
+
+def _decided(plan: Floats, centres: Floats) -> Floats:
+    """Near 1, but for query parts that the plan spreads over the whole reference, as in a shapeless blob."""
+    norms = squared_norms(centres)[:, None]
+    spreads = images(plan, norms)[:, 0] - squared_norms(images(plan, centres))
+    whole = float(plan.sum(axis=0) @ norms[:, 0]) or 1.0
+    return np.asarray(1 - np.clip(spreads / whole, 0, 1) ** 4)
 
 
 def _likelihoods(distortions: Floats, views: Ints) -> Floats:

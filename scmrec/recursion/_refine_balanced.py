@@ -1,47 +1,64 @@
 """Refinement for a balanced coupling: steps of Gromov-Wasserstein between the cells themselves."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from scmrec._blocks import sample_rows
+from scmrec._blocks import map_rows
 from scmrec._types import Floats
-from scmrec.geometry import build_geometry, coordinates
+from scmrec.geometry import build_geometry, coordinates, squared_norms
 from scmrec.recursion._descent import descend
+from scmrec.recursion._gromov_views import Outline
 from scmrec.recursion._inputs import Settings, Side
 from scmrec.recursion._lift import profiles
 from scmrec.recursion._placement import Placement
+from scmrec.recursion._search import Cloud
 
 _AXES = 48
 _LANDMARKS = 256
-# Most of the gain comes in the first round. The others pay only where the sample is nearly all cells.
-_ROUNDS = 5
+# The starts that outlive each round. Rounds after the first pay only where the sample is most cells.
+_KEPT = (3, 2, 1, 1, 1)
+# In squared mean distances. A wider blur adds to the distortion.
+_BANDWIDTH = 1e-4
+
+
+def with_spread(side: Outline) -> Cloud:
+    """Parts as far apart as their cells typically are: each part's radius gets an axis of its own."""
+    points = side.views[0].points
+    centres = side.centres(points)
+    radii = np.sqrt(side.centres(squared_norms(points - centres[side.parts])[:, None]))
+    return Cloud(np.c_[centres, np.diag(radii[:, 0])], side.masses)
 
 
 def refine_balanced(
-    x: Side, y: Side, start: Placement, settings: Settings, rng: np.random.Generator, *, thorough: bool
+    x: Side, y: Side, starts: list[Placement], settings: Settings, rng: np.random.Generator, *, thorough: bool
 ) -> Placement:
-    """Alternate between the coupling and the linear map that stands for its Gromov cost.
+    """From the best of the starts, alternate between the coupling and the linear map of its Gromov cost.
 
     A side's distances are `m_i + m_k - f_i . f_k` up to a constant, with `m` the mean distance from
     a cell. Under a balanced coupling `P`, matching i to j then costs `-2 (f_i F'PG g_j + m_i n_j)`
     and terms for each cell alone: a squared distance along the singular vectors of `F'PG`.
     """
     (f, m), (g, n) = _factors(x, rng), _factors(y, rng)
-    placement = start
-    for _ in range(_ROUNDS if thorough and getattr(settings.matcher, "batched", False) else 1):
-        coupling = descend(placement, x, y, settings, rng)
+
+    def step(placement: Placement) -> tuple[float, Placement]:
+        """The part of the Gromov cost that the placement's coupling saves, and the next placement."""
+        coupling = descend(replace(placement, bandwidth=_BANDWIDTH), x, y, settings, rng)
         left, strengths, right = np.linalg.svd((f.T @ (coupling @ g)).astype(np.float32), full_matrices=False)
-        roots = np.sqrt(strengths)
-        placement = Placement(
-            np.c_[m, f @ (left * roots)[:, :_AXES]], np.c_[n, g @ (right.T * roots)[:, :_AXES]]
-        )
-    return placement
+        u, v = (axes[:, :_AXES] * np.sqrt(strengths[:_AXES]) for axes in (left, right.T))
+        saving = float(strengths @ strengths + 2 * m @ (coupling @ n))
+        return saving, Placement(np.c_[m, f @ u], np.c_[n, g @ v], bandwidth=_BANDWIDTH)
+
+    for n_kept in _KEPT if thorough else (1,):
+        results = sorted(map(step, starts), key=lambda result: -result[0])
+        starts = [placement for _, placement in results[:n_kept]]
+    return starts[0]
 
 
 def _factors(side: Side, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """`f` and `m`, for distances scaled to mean 1. The root of a Euclidean distance is Euclidean."""
     points, weights = side.values, side.weights.astype(np.float32)
-    landmarks = sample_rows(len(points), 2 * _LANDMARKS, rng)
-    means = profiles(points, points[landmarks]) @ (weights[landmarks] / weights[landmarks].sum())
+    means = map_rows(lambda rows: profiles(points[rows], points) @ weights, len(points), len(points))
     unit = float(weights @ means) or 1.0
     roots = build_geometry(points, lambda u, v: np.sqrt(profiles(u, v) * (2 / unit)), rng)
     factors = coordinates(roots, rng, n_landmarks=_LANDMARKS)

@@ -1,5 +1,6 @@
 """Refinement where one side is a rigid copy of the other: the rotation that pairs cell with cell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,29 +96,33 @@ def _by_axes(x: Outline, y: Outline, u: Floats, v: Floats) -> list[tuple[Floats,
 
 
 def _axes(side: Outline, sample: Floats) -> tuple[Floats, Floats, float, Floats]:
-    """Of all cells but outliers: the mean, the principal axes turned along their skew, the size, the skews."""
-    reach = 4 * squared_norms(sample).max()
+    """The mean, the axes turned along their skew, the size and the skews, of all cells but outliers.
 
-    def inliers(rows: slice) -> Floats:
-        block = side.frames[0](side.points[rows])
-        return block[squared_norms(block) <= reach]
+    The axes are principal with each cell weighted by its radius, which sets them for whitened data too.
+    """
+    reach, blocks = 4 * squared_norms(sample).max(), row_blocks(*side.points.shape)
 
-    def moments(rows: slice) -> Floats:
-        block = inliers(rows)
-        block = np.c_[block, np.ones(len(block), np.float32)]
-        return np.asarray(block.T @ block, np.float64)
+    def total(term: Callable[[Floats], Floats]) -> Floats:
+        def of(rows: slice) -> Floats:
+            block = side.frames[0](side.points[rows])
+            return term(block[squared_norms(block) <= reach]).astype(np.float64)
 
-    def skew(rows: slice) -> Floats:
-        scores = (inliers(rows) - mean.astype(np.float32)) @ axes.astype(np.float32)
+        return np.asarray(sum(parallel_map(of, blocks)))
+
+    def scatter(block: Floats) -> Floats:
+        block -= mean
+        return np.asarray(block.T * np.sqrt(squared_norms(block)) @ block)
+
+    def skew(block: Floats) -> Floats:
+        scores = (block - mean) @ axes
         return np.asarray(np.einsum("ij,ij->j", scores * scores, scores))
 
-    blocks = row_blocks(*side.points.shape)
-    sums = np.asarray(sum(parallel_map(moments, blocks)))
-    mean = sums[-1, :-1] / sums[-1, -1]
-    variances, axes = np.linalg.eigh(sums[:-1, :-1] / sums[-1, -1] - np.outer(mean, mean))
-    third = np.asarray(sum(parallel_map(skew, blocks)))
-    skews = np.where(variances > _FLAT, np.abs(third) / np.maximum(variances, _FLAT) ** 1.5, np.inf)
-    return mean, (axes * np.where(third < 0, -1, 1))[:, ::-1], float(np.sqrt(variances.sum())), skews[::-1]
+    sums = total(lambda block: np.r_[len(block), block.sum(axis=0)])
+    mean = (sums[1:] / sums[0]).astype(np.float32)
+    spreads, axes = np.linalg.eigh((total(scatter) / sums[0]).astype(np.float32))
+    third = total(skew)
+    skews = np.where(spreads > _FLAT, np.abs(third) / np.maximum(spreads, _FLAT) ** 1.5, np.inf)
+    return mean, (axes * np.where(third < 0, -1, 1))[:, ::-1], float(np.cbrt(spreads.sum())), skews[::-1]
 
 
 def _by_plan(u: Floats, v: Floats, plan: Floats) -> tuple[Floats, Floats]:

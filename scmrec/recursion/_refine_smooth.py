@@ -6,6 +6,7 @@ from scmrec._types import Floats
 from scmrec.geometry import squared_distances
 from scmrec.graph import neighbor_matrix, neighbors
 from scmrec.matchers import Problem, solve
+from scmrec.recursion._gromov_shares import shared_cost
 from scmrec.recursion._gromov_views import Outline
 from scmrec.recursion._inputs import Settings
 
@@ -19,12 +20,7 @@ _EPSILON = 0.004
 
 
 def refine_smooth(
-    x: Outline,
-    y: Outline,
-    plan: Floats,
-    cost: Floats | None,
-    settings: Settings,
-    rng: np.random.Generator,
+    x: Outline, y: Outline, plan: Floats, settings: Settings, rng: np.random.Generator
 ) -> Floats:
     """Alternate between the plan and a linear map of the two graphs' slowest modes.
 
@@ -34,6 +30,7 @@ def refine_smooth(
     f, g = _modes(x, rng), _modes(y, rng)
     if f is None or g is None:
         return plan
+    cost = shared_cost(x, y)
     for _ in range(_ROUNDS):
         left, strengths, right = np.linalg.svd(f.T @ plan @ g)
         gaps = squared_distances(f @ left * np.sqrt(strengths), g @ right.T * np.sqrt(strengths))

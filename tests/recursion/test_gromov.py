@@ -195,3 +195,16 @@ def test_expression_finds_its_place_along_the_embryo(real_pair):
     found = reference.X[gromov(query.X, reference.X, metric="auto").mapping, 0]
     true = reference.X[reference.obs.set_index("pair_id").index.get_indexer(truth["pair_id"]), 0]
     assert abs(np.corrcoef(found, true)[0, 1]) > 0.97
+
+
+def test_a_shapeless_blob_is_doubted():
+    x, y = np.random.default_rng(0).normal(size=(2, 600, 10))
+    assert gromov(x, y).stability < 0.6
+
+
+def test_a_copy_with_no_principal_axes_finds_each_partner():
+    rng = np.random.default_rng(0)
+    x = rng.standard_t(5, size=(800, 30))
+    x = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[0]
+    y = (x + 0.02 * x.std() * rng.normal(size=x.shape))[::-1] @ rotation(30, 30, rng)
+    assert np.mean(gromov(x, y).mapping == np.arange(800)[::-1]) > 0.99
