@@ -197,7 +197,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"{unknown.pop()!r} is no section. Choose from {', '.join(SECTIONS)}.")
-    warnings.filterwarnings("ignore", module="scanpy|functools")
+    warnings.filterwarnings("ignore", module="scanpy|functools|batches_peers")
     for section in arguments.sections or SECTIONS:
         print(f"\n{SECTIONS[section].__doc__}", flush=True)
         SECTIONS[section](arguments.seeds)

@@ -21,7 +21,8 @@ _PROBES = 96
 # A correction that leaves cells this many times further from the reference, in squared distance, is
 # dropped: the sides hold the very same cells.
 _WORSE = 2.0
-_SUPPORT = 30
+# Reference cells for each query cell: as many as a coupling may hold, since the vote gains from each.
+_ENTRIES = 30
 
 
 def place_batches(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
@@ -35,28 +36,30 @@ def place_batches(query: Side, reference: Side, settings: Settings, rng: np.rand
 
     telling = distances.telling_map(known.groups, shift.noise, shift.support)
     space, means = frame.then(telling), known.groups.means @ telling
-    x, y = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected), space(pooled)
+    x = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected)
+    y = space(pooled)
     members = _members(pooled, reference.labels, known, frame)
-    grouped = np.flatnonzero(members >= 0)
-    probes = in_order(query.values, sample_rows(len(x), _SAMPLE, rng))
-    probes = probes[:: -(-len(probes) // _PROBES)]
-    gaps = distances.nearest_gaps(np.vstack([x[probes], space(query.values[probes])]), y, grouped)
-    gap, gap_before = np.median(gaps.reshape(2, -1), axis=1)
+
+    probes = _probes(query.values, rng)
+    gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members)
     if is_worse := gap > _WORSE * gap_before:
         x, corrected, gap = space(query.values), query.values, gap_before
-
-    grouped = grouped[sample_rows(len(grouped), _SAMPLE, rng)]
-    pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y[grouped], means[members[grouped]]))
+    pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y, members, means, rng))
     distances.pull_in(y, members, means, pull)
     return Placement(
         x,
         y,
         bandwidth=bandwidth,
         prior=distances.priors(members, shift.composition),
-        support=_SUPPORT,
+        support=_ENTRIES,
         joint=(corrected, pooled),
         notes={"correction": 0.0 if is_worse else shift.strength, "pull": pull},
     )
+
+
+def _probes(values: Floats, rng: np.random.Generator) -> Ints:
+    rows = in_order(values, sample_rows(len(values), _SAMPLE, rng))
+    return rows[:: -(-len(rows) // _PROBES)]
 
 
 def _members(values: Floats, labels: Ints | None, known: Survey, frame: Frame) -> Ints:

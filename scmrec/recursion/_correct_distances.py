@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scmrec._blocks import map_rows, parallel_map, row_blocks
+from scmrec._blocks import parallel_map, row_blocks, sample_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry import scatter, squared_distances, squared_norms, whitening
 from scmrec.recursion._correct_survey import Components
@@ -16,10 +16,11 @@ _IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
 # Reference cells move towards their group's mean by this times the square of `looseness`, up to a limit.
 _PULL, _MOST_PULL = 3.25, 0.7
 # The blur for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
-_BLUR, _LEAST_LOOSENESS = 4.0, 1e-3
+_BLUR, _LEAST_LOOSENESS = 4.0, 1e-4
 # Reference cells without a label are of no use to the vote. Each weighs at most this share of a labelled
 # one, and all of them at most this share of all labelled ones.
 _UNLABELLED_PRIOR = 0.1
+_SAMPLE = 4096
 
 
 def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
@@ -31,20 +32,23 @@ def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
     return np.asarray(white @ axes * np.sqrt(kept))
 
 
-def nearest_gaps(probes: Floats, y: Floats, rows: Ints) -> Floats:
-    """The squared distance from each of a few probes to the nearest of these rows of `y`."""
-    blocks = row_blocks(len(rows), len(probes))
-    least = parallel_map(lambda block: squared_distances(y[rows[block]], probes).min(axis=0), blocks)
-    return np.asarray(np.min(list(least), axis=0))
+def median_gaps(probes: list[Floats], y: Floats, members: Ints) -> Floats:
+    """For each of some equal sets of cells, the median squared distance to the nearest member of a group."""
+    cells, rows = np.vstack(probes), np.flatnonzero(members >= 0)
+    blocks = row_blocks(len(rows), len(cells))
+    least = parallel_map(lambda block: squared_distances(y[rows[block]], cells).min(axis=0), blocks)
+    return np.asarray(np.median(np.min(list(least), axis=0).reshape(len(probes), -1), axis=1))
 
 
-def looseness(gap: float, y: Floats, centres: Floats) -> float:
+def looseness(gap: float, y: Floats, members: Ints, means: Floats, rng: np.random.Generator) -> float:
     """The squared `gap` from a query cell to its nearest neighbour, over that to any cell of its group.
 
     It is near 0 where neighbours are alike, as in cytometry, and about a half where noise makes all cells
-    of a type almost equally far apart, as in RNA. `centres` holds the group mean for each row of `y`.
+    of a type almost equally far apart, as in RNA.
     """
-    across = 2 * float(np.median(squared_norms(y - centres)))
+    rows = np.flatnonzero(members >= 0)
+    rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
+    across = 2 * float(np.median(squared_norms(y[rows] - means[members[rows]])))
     return float(np.clip(gap / across, _LEAST_LOOSENESS, 1)) if across > 0 else 1.0
 
 
@@ -57,12 +61,11 @@ def pull_in(y: Floats, members: Ints, means: Floats, pull: float) -> None:
     """Move each row of `y` towards the mean of its group, in place. A member of -1 stays."""
     targets = np.vstack([means, 0 * means[0]]).astype(np.float32)
 
-    def block(rows: slice) -> Floats:
+    def move(rows: slice) -> None:
         pulls = np.where(members[rows] >= 0, np.float32(pull), np.float32(0))
         y[rows] += pulls[:, None] * (targets[members[rows]] - y[rows])
-        return pulls
 
-    map_rows(block, *y.shape)
+    list(parallel_map(move, row_blocks(*y.shape)))
 
 
 def priors(members: Ints, composition: Floats) -> Floats:

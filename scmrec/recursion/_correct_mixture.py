@@ -43,6 +43,11 @@ class Mixture:
     covariance: Floats
     shares: Floats
 
+    @classmethod
+    def unshifted(cls, components: Components) -> "Mixture":
+        """The reference's own mixture."""
+        return cls(components, 0 * components.means, components.covariance, components.shares)
+
     @cached_property
     def _white(self) -> Floats:
         return whitening(self.covariance, RIDGE)

@@ -8,6 +8,7 @@ from scmrec._blocks import map_rows, sample_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Frame, inliers, scatter, squared_distances, squared_norms
 from scmrec.recursion._correct_mixture import Mixture, Sample, blend, improve
+from scmrec.recursion._correct_support import ENOUGH_ANCHORS, blind_shift, measure_support
 from scmrec.recursion._correct_survey import Components, Survey
 
 _SAMPLE, _MOST_ANCHORS = 4096, 512
@@ -15,13 +16,6 @@ _SAMPLE, _MOST_ANCHORS = 4096, 512
 _COMMON_STEPS, _LOCAL_STEPS = 2, 6
 # The variance of the shift that all groups share and of a group's own, beside 1 for that of neighbours.
 _COMMON_VARIANCE, _OWN_VARIANCE = 5.0, 0.3
-# A query of one type spreads up to this share of the reference's spread between groups, and gets no
-# correction. From twice this share it gets all of it.
-_ONE_TYPE = 0.11
-# So many anchors support a shift fully. Fewer may well be mistakes.
-_ENOUGH_ANCHORS = 3
-# A direction in which the reference varies by less than this share of its noise holds no biology.
-_BLIND = 0.3
 # A shift of this squared length, in spreads within a group, is as likely to be biology as batch.
 _SLIGHT = 2.0
 # The gain in log density for each cell that a far-fetched start must bring. A new cell type that is
@@ -67,9 +61,9 @@ def fit_shift(
     """Fit the effect that takes the reference to these cells. `anchors` holds groups, or -1."""
     groups, parts = reference.groups, reference.parts
     sample = _draw(values, anchors, frame, rng)
-    support = _support(sample, groups)
-    blind = _blind_shift(sample.cells, groups)
+    blind = blind_shift(sample.cells, groups)
     sample = replace(sample, cells=sample.cells - blind.astype(np.float32))
+    support = measure_support(sample, groups, blind)
     mixture = _fit_locally(_fit_commonly(sample, groups, support), sample, parts, support)
 
     memberships = mixture.memberships(sample.cells, sample.anchors)
@@ -100,31 +94,10 @@ def _draw(values: Floats, anchors: Ints | None, frame: Frame, rng: np.random.Gen
     return Sample(frame(values[rows]), None if anchors is None or anchors[rows].max() < 0 else anchors[rows])
 
 
-def _support(sample: Sample, groups: Components) -> float:
-    """From 0 to 1, whether a shift can be told from a difference in composition.
-
-    It can if the query spreads along the directions that tell the reference's groups apart, since
-    several groups then share the shift, or if anchors say where the query belongs.
-    """
-    precision = groups.white @ groups.white.T
-    telling = precision @ groups.between @ precision
-    excess = scatter(sample.cells - sample.cells.mean(axis=0)) - groups.covariance
-    spread = np.sum(telling * excess) / (np.sum(telling * groups.between) or np.inf)
-    n_anchors = 0 if sample.anchors is None else np.count_nonzero(sample.anchors >= 0)
-    return float(np.clip(spread / _ONE_TYPE - 1, min(n_anchors / _ENOUGH_ANCHORS, 1), 1))
-
-
-def _blind_shift(cells: Floats, groups: Components) -> Floats:
-    """The part of the difference in means that no mix of the reference's cells could produce."""
-    floor = _BLIND * groups.covariance.diagonal().mean() + 1e-9
-    total = groups.covariance + groups.between + floor * np.eye(cells.shape[1])
-    return np.asarray(floor * np.linalg.solve(total, cells.mean(axis=0) - groups.centre))
-
-
 def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture:
     """One shift for all groups. It starts from none, unless another start ends clearly better."""
     common = np.full((len(groups), len(groups)), _COMMON_VARIANCE)
-    still = Mixture(groups, 0 * groups.means, groups.covariance, groups.shares)
+    still = Mixture.unshifted(groups)
     # A step that moves nothing learns in which directions the query misfits.
     starts = [(improve(still, sample, 0 * common, 1, support), 0.0)]
     if support == 1:
@@ -149,7 +122,7 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
         return 0.0
     rows = np.flatnonzero(sample.anchors >= 0)
     agreed = mixture.memberships(sample.cells[rows])[np.arange(len(rows)), sample.anchors[rows]].sum()
-    return float(_ANCHOR_CREDIT * agreed / max(len(rows), _ENOUGH_ANCHORS))
+    return float(_ANCHOR_CREDIT * agreed / max(len(rows), ENOUGH_ANCHORS))
 
 
 def _fit_locally(rough: Mixture, sample: Sample, parts: Components, support: float) -> Mixture:

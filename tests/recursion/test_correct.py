@@ -65,6 +65,17 @@ def test_the_shift_of_one_group_is_no_evidence(centres):
     np.testing.assert_allclose(matching.joint[0], x + 3, atol=1e-4)
 
 
+def test_one_lineage_is_evidence_enough(centres):
+    centres[3:] *= 12
+    (x, types), (y, known) = draw(centres, [150, 150, 150, 0, 0], 1), draw(centres, 100, 2)
+    shift = 0.6 * (centres[1] - centres[0])
+    # A batch effect also shows in a direction along which the reference's cells do not vary.
+    x, y = np.c_[x + shift, np.full(len(x), 6)], np.c_[y, np.zeros(len(y))]
+
+    assert np.mean(transfer(x, y, known, correct=False)[0] == types) < 0.8
+    assert np.mean(transfer(x, y, known)[0] == types) > 0.98
+
+
 def test_anchors_are_evidence_for_a_shift(centres):
     (x, types), (y, known) = draw(centres, [200, 0, 0, 0, 0], 1), draw(centres, 100, 2)
     x += 0.8 * (centres[1] - centres[0])
