@@ -5,4 +5,11 @@ from scmrec.datasets._pbmc import pbmc
 from scmrec.datasets._simulated import simulated_atac, simulated_atac_rna, simulated_rna
 from scmrec.datasets._tree import branching_tree
 
-__all__ = ["branching_tree", "pbmc", "simulated_atac", "simulated_atac_rna", "simulated_rna", "three_gaussians"]
+__all__ = [
+    "branching_tree",
+    "pbmc",
+    "simulated_atac",
+    "simulated_atac_rna",
+    "simulated_rna",
+    "three_gaussians",
+]

@@ -56,7 +56,7 @@ class Semidefinite:
         n, m = len(problem.a), len(problem.b)
         if max(n, m) > self.max_points:
             raise ValueError(
-                f"The semidefinite matcher takes at most {self.max_points} points a side, and this problem has "
+                f"The semidefinite matcher takes at most {self.max_points} points a side, and this has "
                 f'{n:,} and {m:,}. Keep the recursion on with fewer parts, or use matcher="sinkhorn".'
             )
         lifted, lower_bound = _solve_lifted(problem)

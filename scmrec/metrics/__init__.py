@@ -8,8 +8,8 @@ from scmrec.metrics._shared import hausdorff, transport_distance, wasserstein
 
 __all__ = [
     "Estimate",
-    "draw",
     "distortion",
+    "draw",
     "error_curve_area",
     "foscttm",
     "gromov_hausdorff_bound",

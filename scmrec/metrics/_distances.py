@@ -137,5 +137,5 @@ def _read(
 def _require_few(plan: csr_array, cure: str) -> None:
     if plan.nnz > _MOST_MATCHES:
         raise ValueError(
-            f"This compares all {plan.nnz:,} matches with one another, and the limit is {_MOST_MATCHES:,}. {cure}"
+            f"This compares all {plan.nnz:,} matches pairwise, and the limit is {_MOST_MATCHES:,}. {cure}"
         )

@@ -74,7 +74,7 @@ def sample_pairs(coupling: csr_array, n_pairs: int, rng: np.random.Generator) ->
 
 
 def draw(masses: Floats, n_draws: int, rng: np.random.Generator) -> Ints:
-    """One index from each of `n_draws` equal slices of the mass, shuffled: this varies less than free draws."""
+    """One index from each of `n_draws` equal slices of the mass, shuffled. Free draws would vary more."""
     edges = np.cumsum(masses, dtype=np.float64)
     quantiles = (np.arange(1, n_draws + 1) - rng.random(n_draws)) / n_draws
     return rng.permutation(np.searchsorted(edges, quantiles * edges[-1]))

@@ -2,16 +2,22 @@
 
 from scmrec.tl._align import mrec_align
 from scmrec.tl._harmonic import harmonic_align
+from scmrec.tl._outliers import mrec_outliers
 from scmrec.tl._phate import phate
 from scmrec.tl._phemd import phemd
 from scmrec.tl._scattering import graph_scattering, scattering
+from scmrec.tl._search import mrec_search
 from scmrec.tl._transfer import mrec_transfer
+from scmrec.tl._transitions import mrec_transitions
 
 __all__ = [
     "graph_scattering",
     "harmonic_align",
     "mrec_align",
+    "mrec_outliers",
+    "mrec_search",
     "mrec_transfer",
+    "mrec_transitions",
     "phate",
     "phemd",
     "scattering",

@@ -1,0 +1,63 @@
+"""Outputs that appear whole or not at all, and never in place of an input."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from shutil import copymode
+from tempfile import TemporaryDirectory
+
+from scmrec._cli._parser import flag
+
+_SUFFIXES = {
+    "output": (".h5ad",),
+    "reference_output": (".h5ad",),
+    "table": (".csv", ".tsv"),
+    "plot": (".png", ".pdf", ".svg", ".jpg", ".jpeg"),
+}
+
+
+@contextmanager
+def staged(options: Mapping[str, Path | None], inputs: Sequence[Path]) -> Iterator[dict[str, Path]]:
+    """Check the outputs that `options` name, and yield a draft's path for each.
+
+    The drafts lie beside their targets and are renamed onto them only if the block ends without error.
+    """
+    for path in inputs:
+        if not path.exists():
+            raise FileNotFoundError(f"{path} does not exist.")
+    asked = {option: path for option in _SUFFIXES if (path := options.get(option)) is not None}
+    targets: dict[str, Path] = {}
+    for option, path in asked.items():
+        targets[option] = _checked_target(option, path, inputs, list(targets.values()))
+    with ExitStack() as stack:
+        drafts = {
+            option: Path(stack.enter_context(_folder_beside(target)), f"draft{asked[option].suffix.lower()}")
+            for option, target in targets.items()
+        }
+        yield drafts
+        # The main output comes last, so that a pipeline which sees it can rely on the others.
+        for option, target in reversed(targets.items()):
+            if target.exists():
+                copymode(target, drafts[option])
+            drafts[option].replace(target)
+
+
+def _checked_target(option: str, path: Path, inputs: Sequence[Path], taken: Sequence[Path]) -> Path:
+    target, named = path.resolve(), f"{flag(option)} {path}"
+    for source in inputs:
+        if any(place.exists() and place.samefile(source) for place in (target, *target.parents)):
+            raise ValueError(f"{named} would change the input {source}. Choose another path.")
+    if target in taken:
+        raise ValueError(f"{named} is also the path of another output. Give each its own.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{named} is a folder or a device. Name a file.")
+    if path.suffix.lower() not in _SUFFIXES[option]:
+        raise ValueError(f"{named} must end in {' or '.join(_SUFFIXES[option])}.")
+    return target
+
+
+def _folder_beside(target: Path) -> TemporaryDirectory[str]:
+    try:
+        return TemporaryDirectory(prefix=".scmrec-", dir=target.parent)
+    except OSError as error:
+        raise OSError(f"Cannot write to the folder {target.parent}: {error.strerror}.") from error

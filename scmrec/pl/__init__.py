@@ -1,0 +1,9 @@
+"""Plots. They change nothing in the objects, and take `ax=` and `show=` as scanpy's do."""
+
+from scmrec.pl._confidence import mrec_confidence
+from scmrec.pl._matching import mrec_matching
+from scmrec.pl._phemd import phemd
+from scmrec.pl._search import mrec_search
+from scmrec.pl._transitions import mrec_transitions
+
+__all__ = ["mrec_confidence", "mrec_matching", "mrec_search", "mrec_transitions", "phemd"]

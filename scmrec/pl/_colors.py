@@ -1,0 +1,45 @@
+"""Colours for labels: the user's own where the object has them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from scmrec._types import Floats
+
+Palette: TypeAlias = str | Sequence[Any] | Mapping[Any, Any] | None
+
+MISSING = "#c8c8c8"
+_GOLDEN = 0.618034
+
+
+def label_colors(categories: Sequence[Any], stored: Any, palette: Palette = None) -> Floats:
+    """RGBA for each category, and last for a missing label, so that codes index it.
+
+    `palette` comes first, then the colours `stored` in `uns`, then the defaults.
+    """
+    from matplotlib import colormaps
+    from matplotlib.colors import to_rgba_array
+
+    n = len(categories)
+    colors = list(stored[:n]) if stored is not None and len(stored) >= n else _distinct(n)
+    if isinstance(palette, str):
+        shades = colormaps[palette]
+        # A short colour map is a list of colours, and a long one a ramp.
+        colors = list(shades(np.arange(n) if n <= shades.N <= 20 else np.linspace(0, 1, n)))
+    elif isinstance(palette, Mapping):
+        colors = [palette.get(name, color) for name, color in zip(categories, colors, strict=True)]
+    elif palette is not None:
+        colors = [palette[code % len(palette)] for code in range(n)]
+    return np.asarray(to_rgba_array([*colors, MISSING]))
+
+
+def _distinct(n: int) -> list[Any]:
+    from matplotlib import colormaps
+    from matplotlib.colors import hsv_to_rgb
+
+    # Dark shades first, and no grey, which stands for a missing label.
+    listed = [*colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])]
+    listed += [*colormaps["tab20b"]([*range(0, 20, 4), *range(2, 20, 4)]), (0, 0, 0), (1, 0.85, 0)]
+    beyond = (hsv_to_rgb((i * _GOLDEN % 1, 0.95, 0.95 - 0.25 * (i % 3))) for i in range(n - len(listed)))
+    return [tuple(color) for color in (*listed[:n], *beyond)]
