@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import spearmanr
 
+import scmrec
 from scmrec.geometry import _diffusion
 from scmrec.geometry._diffusion import diffusion_coordinates, potential_coordinates, split_gamma
 from scmrec.manifold import geometry_weights
@@ -39,6 +40,15 @@ def test_identical_cells_are_at_distance_zero(coordinates, n_others):
     found = coordinates(np.r_[np.ones((30, 3)), rng.normal(size=(n_others, 3))], rng)
     assert np.isfinite(found).all()
     assert not pdist(found[:30]).any()
+
+
+@pytest.mark.parametrize("metric", ["diffusion", "potential", "potential:0.5"])
+def test_a_line_is_matched_with_a_spiral(metric):
+    along = np.linspace(0, 1, 400)[:, None]
+    angles = np.sqrt(20 + 180 * along)
+    spiral = np.c_[angles * np.cos(angles), angles * np.sin(angles)]
+    found = scmrec.match(along, spiral, mode="gromov", metric=metric, n_clusters=24, quiet=True)
+    assert abs(np.corrcoef(found.mapping, along[:, 0])[0, 1]) > 0.95
 
 
 def test_gamma_is_read_from_the_name():
