@@ -4,7 +4,7 @@ from scmrec.matchers._exact import exact
 from scmrec.matchers._plans import gradient, gromov_cost, objective, round_plan
 from scmrec.matchers._problem import Matcher, Problem
 from scmrec.matchers._sdp import Relaxation, Semidefinite, sdp
-from scmrec.matchers._sinkhorn import sinkhorn
+from scmrec.matchers._sinkhorn import Sinkhorn, sinkhorn
 from scmrec.matchers._solve import solve
 
 #: What `matcher=` takes by name.
@@ -16,6 +16,7 @@ __all__ = [
     "Problem",
     "Relaxation",
     "Semidefinite",
+    "Sinkhorn",
     "exact",
     "gradient",
     "gromov_cost",

@@ -1,6 +1,7 @@
 """The paper's Algorithm 1, once both sides lie in one space."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -22,6 +23,8 @@ from scmrec.recursion._task import Cells, Child, Rules, Task
 # exactness: a wider choice for free cells, and more rounds of polish for balanced ones.
 _CHEAP_PAIRS = 2**24
 _MOST_ROUNDS = 4
+# Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
+_FINE_PARTS, _SMALLEST_PART = 256, 8
 _QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
 
 
@@ -37,13 +40,24 @@ def descend(
         Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels),
         Cells(np.arange(len(masses), dtype=np.int32), placement.y, masses, reference.labels),
     )
-    coupling = assemble(_solve(rules, ([root], rng)), query.weights, len(masses))
-    if rules.balance == 1 and not rules.is_leaf(*coupling.shape):
-        for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
-            # Cells trade partners with those that go to the same place, then with those that start there.
-            places = x if turn % 2 else _destinations(coupling, query.weights, placement.y)
-            children = list(_regroup(places, coupling, np.arange(len(x)), rules, rng))
-            coupling = assemble(_solve_children(root, children, rules, rng), query.weights, len(masses))
+    if rules.balance == 1 and not rules.is_leaf(len(x), len(masses)):
+        return _balanced(root, rules, rng)
+    return assemble(_solve(rules, ([root], rng)), query.weights, len(masses))
+
+
+def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
+    """Recurse from fine parts, which get the long flows right, then polish the short ones."""
+    x, weights = root.query.points, root.query.masses
+
+    def couple(children: list[Child]) -> csr_array:
+        return assemble(_solve_children(root, children, rules, rng), weights, len(root.reference))
+
+    n_parts = rules.n_clusters or int(np.clip(len(x) // _SMALLEST_PART, 2, _FINE_PARTS))
+    coupling = couple(split(root, replace(rules, n_clusters=n_parts), rng))
+    for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
+        # Cells trade partners with those that go to the same place, then with those that start there.
+        places = x if turn % 2 else _destinations(coupling, weights, root.reference.points)
+        coupling = couple(list(_regroup(places, coupling, np.arange(len(x)), rules, rng)))
     return coupling
 
 
@@ -110,9 +124,10 @@ def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -
         y = placement.y[sample_rows(len(placement.y), _REFERENCE_SAMPLE, rng)]
         squared = np.square(Points(np.concatenate([x, y])).distances(np.arange(len(x)), slice(len(x), None)))
         bandwidth = _spacing(squared) if settings.epsilon is None else settings.epsilon * squared.mean()
+    is_sharp = balance == 1 and bandwidth is None
     return Rules(
         partitioner=settings.partitioner,
-        matcher=settings.matcher,
+        matcher=settings.sharp_matcher if is_sharp and settings.sharp_matcher else settings.matcher,
         n_clusters=settings.n_clusters,
         leaf_size=settings.leaf_size,
         balance=balance,

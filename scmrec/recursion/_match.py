@@ -41,7 +41,7 @@ def match(
     labels: tuple[ArrayLike | None, ArrayLike] | None = None,
     batches: ArrayLike | None = None,
     partitioner: str | Partitioner = "kmeans",
-    matcher: str | Matcher = "sinkhorn",
+    matcher: str | Matcher = "auto",
     n_clusters: int | Literal["auto"] = "auto",
     leaf_size: int = 1024,
     recursive: bool = True,
@@ -88,7 +88,8 @@ def match(
     partitioner
         `"kmeans"`, `"voronoi"`, `"hierarchical"`, `"cover"`, or a `scmrec.partition.Partitioner`.
     matcher
-        `"sinkhorn"`, `"exact"`, `"sdp"`, or a `scmrec.matchers.Matcher`.
+        `"sinkhorn"`, `"exact"`, `"sdp"`, or a `scmrec.matchers.Matcher`. `"auto"` is `"sinkhorn"`, but
+        `"exact"` for transport with `balance=1` and no `epsilon`.
     n_clusters
         The number of parts at each level: the paper's C.
     leaf_size
@@ -110,7 +111,8 @@ def match(
     require_range("leaf_size", leaf_size, 2, 2**13, integer=True)
     settings = Settings(
         partitioner=_black_box("partitioner", partitioner, PARTITIONERS),
-        matcher=_black_box("matcher", matcher, MATCHERS),
+        matcher=_black_box("matcher", matcher, {**MATCHERS, "auto": MATCHERS["sinkhorn"]}),
+        sharp_matcher=MATCHERS["exact"] if matcher == "auto" else None,
         n_clusters=_unless_auto("n_clusters", n_clusters, 2, 2**12, integer=True),
         leaf_size=leaf_size,
         balance=_unless_auto("balance", balance, 0, 1),

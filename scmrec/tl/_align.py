@@ -39,7 +39,7 @@ def mrec_align(
     alpha: float | Literal["auto"] = "auto",
     epsilon: float | Literal["auto"] = "auto",
     partitioner: str | Partitioner = "kmeans",
-    matcher: str | Matcher = "sinkhorn",
+    matcher: str | Matcher = "auto",
     n_clusters: int | Literal["auto"] = "auto",
     leaf_size: int = 1024,
     recursive: bool = True,

@@ -62,11 +62,20 @@ def test_every_result_is_a_sparse_coupling(
     assert all(np.isfinite(side).all() for side in result.joint)
 
 
-@pytest.mark.parametrize("partitioner", ["kmeans", "voronoi", "cover"])
-def test_balanced_transport_costs_nearly_the_optimum(partitioner):
-    x, y = blobs(2000, 1, 20), blobs(1700, 2, 20) + 1
+@pytest.mark.parametrize(
+    ("dims", "options"),
+    [
+        (2, {}),
+        (20, {}),
+        (20, {"partitioner": "voronoi"}),
+        (20, {"partitioner": "cover"}),
+        (20, {"matcher": "sinkhorn"}),
+    ],
+)
+def test_balanced_transport_costs_nearly_the_optimum(dims, options):
+    x, y = np.split(blobs(3700, 1, dims), [2000])
     cost = cdist(x, y, "sqeuclidean")
-    result = match(x, y, mode="wasserstein", balance=1, partitioner=partitioner)
+    result = match(x, y, mode="wasserstein", balance=1, **options)
     paid = result.coupling.multiply(cost).sum()
     assert paid < 1.05 * ot.emd2([], [], cost, numItermax=10**7)
     assert result.distortion == pytest.approx(paid**0.5, rel=1e-4)
