@@ -121,7 +121,7 @@ def functions():
 
     for module in ("pp", "tl", "pl"):
         for name in (f"{module}.{name}" for name in getattr(scmrec, module).__all__):
-            if name not in ("pl.mrec_search", "pl.phemd"):  # These draw a small table, whatever the cells.
+            if name not in ("pl.mrec_search", "pl.phemd", "tl.graph_scattering"):  # These take no cells.
                 small, large = (
                     run("function", name, 2000, repeats=1),
                     run("function", name, 100_000, repeats=0),

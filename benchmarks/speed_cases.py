@@ -90,9 +90,7 @@ def function(name, n_cells):
     arguments, options = {
         "tl.mrec_align": (both, {"labels": label}),
         "tl.mrec_transfer": (both, {"obs": label, "var_names": genes}),
-        "tl.mrec_transitions": (both, {"labels": label}),
         "pl.mrec_matching": (both, {"color": label}),
-        "pl.mrec_transitions": (both, {"labels": label}),
         "pl.mrec_confidence": (one, {"labels": label}),
         "pp.magic": (one, {"var_names": genes}),
         "pp.sugar": (one, {}),

@@ -1,0 +1,27 @@
+import re
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+
+
+def run_examples(page, **names):
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+        exec(code, names)
+    return names
+
+
+def test_the_example_of_own_black_boxes_gives_a_coupling():
+    names = run_examples("docs/method.md")
+    matching, truth = names["matching"], np.asarray(names["query"].obs["cell_type"])
+    assert (np.asarray(names["reference"].obs["cell_type"])[matching.mapping] == truth).mean() > 0.99
+    np.testing.assert_allclose(matching.coupling.sum(axis=0), 1 / 1500, rtol=1e-4)
+
+
+def test_the_readme_example_labels_the_query():
+    import matplotlib.pyplot as plt
+
+    query = run_examples("README.md")["query"]
+    plt.close("all")
+    assert (query.obs["mrec_cell_type"].astype(str) == query.obs["cell_type"].astype(str)).mean() > 0.7
