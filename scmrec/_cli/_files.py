@@ -22,10 +22,10 @@ def staged(options: Mapping[str, Path | None], inputs: Sequence[Path]) -> Iterat
 
     The drafts lie beside their targets and are renamed onto them only if the block ends without error.
     """
-    for path in inputs:
-        if not path.exists():
-            raise FileNotFoundError(f"{path} does not exist.")
-    asked = {option: path for option in _SUFFIXES if (path := options.get(option)) is not None}
+    for source in inputs:
+        if not source.exists():
+            raise FileNotFoundError(f"{source} does not exist.")
+    asked = {option: given for option in _SUFFIXES if (given := options.get(option)) is not None}
     targets: dict[str, Path] = {}
     for option, path in asked.items():
         targets[option] = _checked_target(option, path, inputs, list(targets.values()))

@@ -68,7 +68,7 @@ def penalty(problem: Problem, received: Floats) -> Floats:
 
 
 def _tier_edges(b: Floats) -> Floats:
-    edges = np.minimum(_KNOTS[:, None] * b, 1)
+    edges: Floats = np.minimum(_KNOTS[:, None] * b, 1)
     edges[-1] = b > 0
     return edges
 
@@ -80,12 +80,12 @@ def _transport(problem: Problem, cost: Floats) -> Floats:
     if problem.balance == 0:
         cost = np.where(problem.b > 0, cost, np.inf)
         nearest = (cost == cost.min(axis=1, keepdims=True)) * problem.b
-        return nearest * ratio(problem.a, nearest.sum(axis=1))[:, None]
+        return np.asarray(nearest * ratio(problem.a, nearest.sum(axis=1))[:, None])
     # Each column becomes tiers of rising price, and one more row takes the room that is left over.
     room = np.diff(_tier_edges(problem.b), axis=0).ravel()
     priced = cost[:, None, :] + penalty_weight(problem) * _SLOPES[:, None]
     priced = np.vstack([priced.reshape(n, -1), np.full(len(room), priced.min())])
-    plan = _simplex(np.append(problem.a, max(room.sum() - 1, 0)), room, priced)
+    plan = _simplex(np.append(problem.a, max(float(room.sum()) - 1, 0)), room, priced)
     return np.asarray(plan[:n].reshape(n, -1, m).sum(axis=1))
 
 

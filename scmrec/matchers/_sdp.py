@@ -82,13 +82,13 @@ def _lifted_cost(problem: Problem) -> Floats:
     cost = np.square(problem.dx[:, None, :, None] - problem.dy[None, :, None, :]).reshape(size, size)
     if problem.cost is not None:
         cost = problem.alpha * cost + (1 - problem.alpha) * problem.cost.reshape(size, 1)
-    return np.asarray(cost + cost.T) / 2
+    return np.asarray((cost + cost.T) / 2)
 
 
 def _marginal_rules(problem: Problem) -> Any:
     """The matrix that sends to 0 every flattened plan whose marginals are in the problem's proportions."""
 
-    def in_proportion(masses: Floats) -> Floats:
+    def in_proportion(masses: Floats) -> Any:
         heaviest = masses.argmax()
         identity = np.eye(len(masses))
         return np.delete(identity - np.outer(masses / masses[heaviest], identity[heaviest]), heaviest, axis=0)

@@ -125,11 +125,10 @@ def _read(
     coupling: Any, x: ArrayLike, y: ArrayLike, metric: _Metric, rng: np.random.Generator
 ) -> tuple[csr_array, Geometry, Geometry]:
     # Straight-line distances keep float64, which the engine's own geometries trade for speed.
+    metrics: tuple[Any, Any] = per_side("metric", metric)
     gx, gy = (
         Points(points) if name == "euclidean" else build_geometry(points, name, rng)
-        for points, name in zip(
-            (as_points("x", x), as_points("y", y)), per_side("metric", metric), strict=True
-        )
+        for points, name in zip((as_points("x", x), as_points("y", y)), metrics, strict=True)
     )
     return as_coupling(coupling, len(gx), len(gy)), gx, gy
 

@@ -53,9 +53,10 @@ def sampled_distortion(
     n_groups = max(_FEWEST_GROUPS, n_pairs // _GROUP)
     size = max(2, n_pairs // n_groups)
     rows, columns = (cells.reshape(n_groups, size) for cells in sample_pairs(coupling, n_groups * size, rng))
+    x_means: Floats = np.ones(n_groups)
+    y_means: Floats = np.ones(n_groups)
     if masses is None:
         dx, dy = _within(gx, rows), _within(gy, columns)
-        x_means = y_means = np.ones(n_groups)
     else:
         a, b = marginals(coupling)
         dx, x_means = _within_and_means(gx, rows, a, masses[0], rng)

@@ -150,6 +150,7 @@ def _frame(ax: "Axes", sizes: tuple[int, int] | None, title: str | None) -> None
     ax.grid(visible=False)
     if sizes is not None:
         ax.set_xticks([0.5, 1.7], [f"query (n = {sizes[0]:,})", f"reference (n = {sizes[1]:,})"])
+        ax.axvline(1.1, color="lightgrey", linewidth=0.8, zorder=0)
         ax.tick_params(length=0)
         ax.set_frame_on(False)
     if title is not None:

@@ -63,8 +63,8 @@ def mrec_outliers(
         given = read_request(
             query, reference, mode=mode, use_rep=use_rep, key=key_added, rng=generator
         ).arguments
-        shared, metrics = given.get("shared") or (None, None), per_side("metric", metric)
-        sides = tuple(map(_Cells, (given["x"], given["y"]), shared, metrics))
+        metrics: tuple[Any, Any] = per_side("metric", metric)
+        sides = tuple(map(_Cells, (given["x"], given["y"]), given.get("shared") or (None, None), metrics))
         usable = [
             np.ones(a.n_obs, bool) if w is None else w > 0
             for a, w in zip((query, reference), given["weights"], strict=True)

@@ -112,7 +112,8 @@ def _plan(
 ) -> list[_Run]:
     if not isinstance(grid, Mapping | None):
         raise TypeError('grid maps options to their values, such as {"n_clusters": [16, 64]}.')
-    axes = {k: v for k, v in _DEFAULT_GRID.items() if k not in fixed} if grid is None else dict(grid)
+    usual = {name: values for name, values in _DEFAULT_GRID.items() if name not in fixed}
+    axes = dict[str, Any](usual if grid is None else grid)
     repeats = axes.pop("repeats", repeats)
     require_range("repeats", repeats, 1, integer=True)
     axes = {name: list(v) if pd.api.types.is_list_like(v) else [v] for name, v in axes.items()}
@@ -148,7 +149,9 @@ def _tabulate(
     runs: list[_Run], outcomes: Iterable[tuple[Matching | str, float]], scoring: tuple[Any, Any] | None
 ) -> tuple[pd.DataFrame, _Run, Matching]:
     """The table, and the run to store. Only each group's best result is kept meanwhile."""
-    rows, groups, leaders = [], [], dict[int, tuple[int, Matching]]()
+    rows: list[dict[str, Any]] = []
+    groups: list[list[Any]] = []
+    leaders: dict[int, tuple[int, Matching]] = {}
     for number, (run, (result, seconds)) in enumerate(zip(runs, outcomes, strict=True)):
         rows.append({"repeat": run.repeat, "seed": run.seed, "seconds": seconds, "group": -1})
         if isinstance(result, str):
