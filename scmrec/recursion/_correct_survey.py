@@ -7,7 +7,7 @@ import numpy as np
 
 from scmrec._blocks import sample_rows
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame, inliers, scatter, whitening
+from scmrec.geometry import Frame, inliers, scatter, squared_norms, whitening
 from scmrec.partition import Partitioner, fit_parts, part_means
 
 # Cells that a survey looks at, and how many more it draws from each label so as to miss no rare one.
@@ -107,8 +107,9 @@ def survey(
 
 
 def in_order(values: Floats, rows: Ints) -> Ints:
-    """The rows by their first coordinate, so that what is drawn from them ignores the input's order."""
-    return rows[np.argsort(values[rows, 0], kind="stable")]
+    """The rows from their mean outwards, so that a draw depends on neither the cells' order nor the axes."""
+    cells = values[rows].astype(np.float64)
+    return rows[np.argsort(squared_norms(cells - cells.mean(axis=0)), kind="stable")]
 
 
 def _are_telling(labels: Ints) -> bool:

@@ -130,13 +130,15 @@ def test_a_shuffled_copy_finds_itself(centres, guided, width):
     assert np.mean(matching.mapping == order) > 0.99
 
 
-def test_labels_do_not_depend_on_order_scale_or_offset(centres):
+def test_labels_do_not_depend_on_order_axes_scale_or_offset(centres):
     (x, _), (y, known) = draw(centres / 3, 80, 1), draw(centres / 3, 80, 2)
     x += 0.5
     rows, columns = (np.random.default_rng(seed).permutation(400) for seed in (3, 4))
     labels = transfer(x, y, known)[0]
 
     assert np.mean(transfer(x[rows], y[columns], known[columns])[0] == labels[rows]) > 0.99
+    turn = np.linalg.qr(np.random.default_rng(5).standard_normal((20, 20)))[0]
+    assert np.mean(transfer(x @ turn, y @ turn, known)[0] == labels) > 0.99
     for scale, offset in [(1e-6, 0), (1e6, 0), (1, 1e6)]:
         assert np.mean(transfer(scale * x + offset, scale * y + offset, known)[0] == labels) > 0.99
 

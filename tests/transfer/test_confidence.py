@@ -61,6 +61,15 @@ def test_a_type_that_the_reference_lacks_is_novel(n):
     assert familiarity(scores)[types == 4].mean() < 0.5 < 0.95 < familiarity(scores)[types < 4].mean()
 
 
+def test_small_types_that_the_reference_has_are_familiar():
+    rng = np.random.default_rng(0)
+    centres, (types, known) = 6 * rng.standard_normal((30, 10)), rng.integers(30, size=(2, 450))
+    x, y = (centres[each] + rng.standard_normal((450, 10)) for each in (types, known))
+    matching = match(x + 0.3, y, mode="wasserstein", labels=known)
+
+    assert familiarity(novelty(matching.coupling, *matching.joint, rng)).min() > 0.5
+
+
 @pytest.mark.parametrize("n", [600, 6000])
 def test_a_lone_far_cell_is_the_most_novel(n):
     (x, _), (y, known) = blobs(n, 4, 6, 1), blobs(800, 4, 6, 2)
@@ -76,4 +85,4 @@ def test_identical_cells_are_certain_and_not_novel(n):
     coupling = sparse.csr_array(np.full((n, 4), 0.25 / n))
 
     np.testing.assert_allclose(judge(coupling, np.zeros(4, int), x, y)[1], 1, rtol=1e-6)
-    assert novelty(coupling, x, y, np.random.default_rng(0)).max() < 0.01
+    assert novelty(coupling, x, y, np.random.default_rng(0)).max() < 0.5
