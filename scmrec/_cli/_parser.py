@@ -26,6 +26,12 @@ def count(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def seed(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
 PREPARE = {
     "modality": Option("KIND", "rna, atac, protein or other (default: detected)", sided=True, unset="auto"),
     "layer": Option("NAME", "the layer with the counts (default: X)", sided=True),
@@ -49,7 +55,7 @@ ALIGN = {
 }
 BOTH = {
     "n_jobs": Option("N", "the number of threads (default: all cores)", int),
-    "rng": Option("SEED", "the random seed (default: 0)", int),
+    "rng": Option("SEED", "the random seed (default: 0)", seed),
 }
 
 

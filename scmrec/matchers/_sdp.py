@@ -49,16 +49,16 @@ class Semidefinite:
 
     def relax(self, problem: Problem) -> Relaxation:
         """Solve one problem, and return the lower bound with the plan."""
-        problem = in_float64(problem)
-        if problem.dx is None:
-            plan = exact(problem)
-            return Relaxation(plan, _value(problem, plan), _value(problem, plan))
         n, m = len(problem.a), len(problem.b)
-        if max(n, m) > self.max_points:
+        if problem.dx is not None and max(n, m) > self.max_points:
             raise ValueError(
                 f"The semidefinite matcher takes at most {self.max_points} points a side, and this has "
                 f'{n:,} and {m:,}. Keep the recursion on with fewer parts, or use matcher="sinkhorn".'
             )
+        problem = in_float64(problem)
+        if problem.dx is None:
+            plan = exact(problem)
+            return Relaxation(plan, _value(problem, plan), _value(problem, plan))
         lifted, lower_bound = _solve_lifted(problem)
         # Where several plans tie, z is their blend. A row of Z is the blend of those that hold one match.
         rows = lifted.reshape(n, m, n, m)[problem.a.argmax()]
