@@ -70,7 +70,8 @@ def _by_amount(ax: "Axes | None", places: Floats, values: Any, title: str) -> "A
 
     ax = ax or new_axes(5.5, 4)[0]
     shades = colormaps["viridis"].with_extremes(bad=MISSING)
-    points = ax.scatter(*places.T, c=values.to_numpy(float, na_value=np.nan), cmap=shades, plotnonfinite=True)
+    amounts = values.to_numpy(float, na_value=np.nan)
+    points = ax.scatter(places[:, 0], places[:, 1], c=amounts, cmap=shades, plotnonfinite=True)
     ax.figure.colorbar(points, ax=ax).set_label(title, **PLAIN)
     return ax
 
