@@ -7,6 +7,7 @@ Without a section it runs them all, which takes many minutes.
 
 import argparse
 import warnings
+from collections import defaultdict
 from functools import cache
 
 import anndata
@@ -48,29 +49,12 @@ def transfer(query, reference, seed, guided=True, **options):
     return obs.assign(label=obs["label"].astype(str), is_vote=np.asarray(votes) == np.asarray(obs["label"]))
 
 
-@cache
-def run_cases(make, n_seeds):
-    """One row for each case and seed, with the measures that any section needs."""
-    rows, baselines = [], {}
+def each_case(make, n_seeds):
+    """`(pair, seed, type or "", both sides, the query's types, the reference's)` for every case and seed."""
     for pair, (query, reference, truth, known) in pairs().items():
         for seed in range(n_seeds):
             for name, kept, offered in make(truth, known, np.random.default_rng(seed)):
-                sides, real = (query[kept], reference[offered]), truth[kept]
-                result = transfer(*sides, seed)
-                case = f"{pair} {name or seed}"
-                row = {"case": case, "accuracy": label_scores(real, result["label"], known[offered])[0]}
-                if make is cases.thinned:
-                    hits = np.sum((result["label"] == name) & (real == name))
-                    row["recall"] = hits / np.sum(real == name)
-                    row["precision"] = hits / max(1, np.sum(result["label"] == name))
-                elif case not in baselines:
-                    labels = peers.knn(peers.uncorrected(peers.joint_pca(*sides)), known[offered])
-                    baselines[case] = label_scores(real, labels, known[offered])[0]
-                if make is cases.missing_from_reference:
-                    scored = np.isin(real, known)
-                    row["AUROC"] = roc_auc_score(real[scored] == name, result["novelty"][scored])
-                rows.append({**row, "pair": pair, "kNN": baselines.get(case)})
-    return pd.DataFrame(rows)
+                yield pair, seed, name, (query[kept], reference[offered]), truth[kept], known[offered]
 
 
 def calibration_error(right, confidence):
@@ -123,27 +107,45 @@ def hard_queries(n_seeds):
     """Accuracy where composition differs, against joint PCA + kNN on the same input."""
     rows = []
     for kind, make in cases.HARD.items():
-        table = run_cases(make, n_seeds).groupby("case")[["accuracy", "kNN"]].mean()
+        ours, theirs = defaultdict(list), {}
+        for pair, seed, name, sides, truth, known in each_case(make, n_seeds):
+            case = f"{pair} {name or seed}"
+            ours[case].append(label_scores(truth, transfer(*sides, seed)["label"], known)[0])
+            if case not in theirs:
+                labels = peers.knn(peers.uncorrected(peers.joint_pca(*sides)), known)
+                theirs[case] = label_scores(truth, labels, known)[0]
+        table = pd.DataFrame({"accuracy": {case: np.mean(ours[case]) for case in ours}, "kNN": theirs})
         lead = table["accuracy"] - table["kNN"]
         worst = {"over 0.1 behind": int(np.sum(lead < -0.1)), "least lead": lead.min(), "on": lead.idxmin()}
         rows.append({"kind": kind, "cases": len(table), **table.mean(), **worst})
     print_table(rows)
 
 
-def by_pair(table, columns):
-    means = table.groupby("pair")[columns].mean()
-    means.loc["mean of pairs"], means.loc["mean of cases"] = means.mean(), table[columns].mean()
+def show_by_pair(rows):
+    table = pd.DataFrame(rows).set_index("pair")
+    means = table.groupby("pair").mean()
+    means.loc["mean of pairs"], means.loc["mean of cases"] = means.mean(), table.mean()
     show(means, mean=False)
 
 
 def rare_types(n_seeds):
     """Recall and precision of a type that is thinned to 0.3% of the reference."""
-    by_pair(run_cases(cases.thinned, n_seeds), ["recall", "precision"])
+    rows = []
+    for pair, seed, name, sides, truth, _ in each_case(cases.thinned, n_seeds):
+        called, real = transfer(*sides, seed)["label"].to_numpy() == name, truth == name
+        hits = np.sum(called & real)
+        rows.append({"pair": pair, "recall": hits / real.sum(), "precision": hits / max(1, called.sum())})
+    show_by_pair(rows)
 
 
 def novel_types(n_seeds):
     """How well the novelty finds the query cells of a type that was removed from the reference."""
-    by_pair(run_cases(cases.missing_from_reference, n_seeds), ["AUROC"])
+    rows = []
+    for pair, seed, name, sides, truth, known in each_case(cases.missing_from_reference, n_seeds):
+        scored = np.isin(truth, [name, *np.unique(known)])
+        novelty = transfer(*sides, seed)["novelty"]
+        rows.append({"pair": pair, "AUROC": roc_auc_score(truth[scored] == name, novelty[scored])})
+    show_by_pair(rows)
 
 
 def pooled_references(n_seeds):
