@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._types import Seed
 
 # The paper gives no positions. These are 12 or more standard deviations apart, and no two sides of
@@ -27,7 +27,7 @@ def three_gaussians(n_cells: int = 6000, *, rng: Seed = 0) -> tuple[AnnData, Ann
     `(query, reference)`, with coordinates in `X` and the Gaussian in `obs["cell_type"]` of both.
     """
     require_range("n_cells", n_cells, 2, integer=True)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
 
     def side(name: str, size: int) -> AnnData:
         types = generator.permutation(size) % len(_CENTRES)

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scmrec._blocks import workers
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._types import Seed
 from scmrec.datasets._counts import draw_counts
 from scmrec.datasets._tissue import PEAK_WIDTH, TERRITORY, Assay, atac_assay, rna_assay
@@ -48,7 +48,7 @@ def simulated_rna(
     `(query, reference)`, with sparse counts in `X` and the truth in `obs["cell_type"]` of both.
     """
     _require_counts(n_query=n_query, n_reference=n_reference, n_genes=n_genes, n_types=n_types)
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     rna = rna_assay(n_genes, n_types, rng)
     return _measure((_batch(rna, batch_effect, rng), rna), (n_query, n_reference), depth, rng)
 
@@ -77,7 +77,7 @@ def simulated_atac(
     `(query, reference)`, with sparse counts in `X` and the truth in `obs["cell_type"]` of both.
     """
     _require_counts(n_query=n_query, n_reference=n_reference, n_peaks=n_peaks, n_types=n_types)
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     atac = atac_assay(n_peaks, rna_assay(1 + n_peaks // _PEAKS_A_GENE, n_types, rng), rng)
     return _measure((_batch(atac, batch_effect, rng), atac), (n_query, n_reference), depth, rng)
 
@@ -109,7 +109,7 @@ def simulated_atac_rna(
     """
     _require_counts(n_query=n_query, n_reference=n_reference, n_genes=n_genes, n_types=n_types)
     require_range("n_peaks", n_peaks, 1, n_genes * TERRITORY // (2 * PEAK_WIDTH), integer=True)
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     rna = rna_assay(n_genes, n_types, rng)
     query, reference = _measure((atac_assay(n_peaks, rna, rng), rna), (n_query, n_reference), depth, rng)
     return query, reference, rna.var.rename_axis("gene").reset_index()

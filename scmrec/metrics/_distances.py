@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from scmrec._blocks import workers
-from scmrec._checks import per_side, require_range
+from scmrec._checks import as_generator, per_side, require_range
 from scmrec._types import Floats, PerSide, Seed
 from scmrec.geometry import Geometry, Points, build_geometry
 from scmrec.metrics._distortion import Estimate, sampled_distortion
@@ -68,7 +68,7 @@ def distortion(
     require_range("p", p, 1)
     if n_pairs is not None:
         require_range("n_pairs", n_pairs, 32, integer=True)
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     with workers(n_jobs):
         plan, gx, gy = _read(coupling, x, y, metric, rng)
         if n_pairs is None and p != 2:

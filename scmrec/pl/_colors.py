@@ -22,16 +22,24 @@ def label_colors(categories: Sequence[Any], stored: Any, palette: Palette = None
     from matplotlib.colors import to_rgba_array
 
     n = len(categories)
-    colors = list(stored[:n]) if stored is not None and len(stored) >= n else _distinct(n)
+    colors = _distinct(n)
+    if isinstance(stored, Mapping):
+        colors = _by_name(stored, categories, colors)
+    elif stored is not None and len(stored) >= n:
+        colors = list(stored[:n])
     if isinstance(palette, str):
         shades = colormaps[palette]
         # A short colour map is a list of colours, and a long one a ramp.
         colors = list(shades(np.arange(n) if n <= shades.N <= 20 else np.linspace(0, 1, n)))
     elif isinstance(palette, Mapping):
-        colors = [palette.get(name, color) for name, color in zip(categories, colors, strict=True)]
+        colors = _by_name(palette, categories, colors)
     elif palette is not None:
         colors = [palette[code % len(palette)] for code in range(n)]
     return np.asarray(to_rgba_array([*colors, MISSING]))
+
+
+def _by_name(named: Mapping[Any, Any], categories: Sequence[Any], others: list[Any]) -> list[Any]:
+    return [named.get(name, color) for name, color in zip(categories, others, strict=True)]
 
 
 def _distinct(n: int) -> list[Any]:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from scmrec import _store as store
 from scmrec._blocks import sample_rows, workers
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints, PerSide, Seed
 from scmrec.pl._canvas import PLAIN, add_legend, finish, legend_width, new_axes
@@ -85,7 +85,7 @@ def mrec_matching(
     """
     require_range("n_lines", n_lines, 0, integer=True)
     require_range("max_cells", max_cells, 1, integer=True)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(None):
         sample, starts, ends = _choose(
             store.read_coupling(query, reference, key), max_cells, n_lines, positions, generator

@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from scmrec import _store as store
 from scmrec._blocks import map_rows, parallel_map, workers
-from scmrec._checks import per_side, require_range
+from scmrec._checks import as_generator, per_side, require_range
 from scmrec._types import Bools, Floats, Ints, PerSide, Seed
 from scmrec.geometry import build_geometry, squared_norms
 from scmrec.recursion import Matching, Metric, Mode, match
@@ -58,7 +58,7 @@ def mrec_outliers(
     require_range("n_rounds", n_rounds, 1, integer=True)
     if copy:
         query, reference = store.copy_pair(query, reference)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         given = read_request(
             query, reference, mode=mode, use_rep=use_rep, key=key_added, rng=generator

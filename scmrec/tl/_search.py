@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from scmrec import _store as store
 from scmrec._blocks import parallel_map, workers
-from scmrec._checks import require_range, suggest
+from scmrec._checks import as_generator, require_range, suggest
 from scmrec._types import PerSide, Seed
 from scmrec.metrics import label_accuracy
 from scmrec.recursion import Matching, Mode
@@ -87,7 +87,7 @@ def mrec_search(
     also stored as `query.uns["mrec"]["search"]`, beside all that `scmrec.tl.mrec_align` writes.
     """
     store.check_pair(query, reference)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     runs = _plan(grid, repeats, options, generator)
     source = {
         "mode": mode,

@@ -137,3 +137,4 @@ def test_default_colours_differ_and_a_palette_overrides_stored_ones():
     assert len(np.unique(label_colors(range(100), None), axis=0)) == 101
     colors = label_colors(NAMES, COLORS, {"_first": "red"})
     np.testing.assert_array_equal(colors[:3], to_rgba_array(["red", *COLORS[1:]]))
+    np.testing.assert_array_equal(label_colors(NAMES, {"_first": "red"})[0], colors[0])

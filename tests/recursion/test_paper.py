@@ -127,31 +127,13 @@ def test_gromov_mode_ignores_each_sides_rotation_and_scale(seed, x_power, y_powe
     assert moved.distortion == pytest.approx(plain.distortion, abs=0.005)
 
 
-def overlapping_pair(rng):
-    return [clusters(size, rng)[0] + 4 * rng.normal(size=(4 * size, 3)) for size in (40, 50)]
-
-
-@seeded(8)
-@given(SEEDS, st.floats(-6, 6), st.sampled_from([1, "auto"]))
-def test_wasserstein_mode_ignores_a_joint_rotation_and_scale(seed, power, balance):
+@seeded(12)
+@given(SEEDS, st.floats(-6, 6), st.sampled_from([{}, {"balance": 1}, {"correct": False}]))
+def test_wasserstein_mode_ignores_a_joint_rotation_and_scale(seed, power, options):
     rng = np.random.default_rng(seed)
-    (x, y), move = overlapping_pair(rng), 10**power * rotation(rng)
-    plain = scmrec.match(x, y, mode="wasserstein", balance=balance, correct=False)
-    moved = scmrec.match(x @ move, y @ move, mode="wasserstein", balance=balance, correct=False)
+    x, y = (clusters(size, rng)[0] + 4 * rng.normal(size=(4 * size, 3)) for size in (40, 50))
+    move = 10**power * rotation(rng)
+    plain = scmrec.match(x, y, mode="wasserstein", **options)
+    moved = scmrec.match(x @ move, y @ move, mode="wasserstein", **options)
     assert np.mean(moved.mapping == plain.mapping) >= 0.98
     assert moved.distortion / 10**power == pytest.approx(plain.distortion, rel=0.01)
-
-
-@seeded(6)
-@given(SEEDS, st.floats(-6, 6))
-def test_the_batch_correction_ignores_scale_and_keeps_the_clusters_under_rotation(seed, power):
-    # The correction is fitted on samples, and a rotation may draw other ones, as another seed does.
-    rng = np.random.default_rng(seed)
-    (x, y), turn = overlapping_pair(rng), rotation(rng)
-    plain, scaled, turned = (
-        scmrec.match(x @ move, y @ move, mode="wasserstein").mapping
-        for move in (np.eye(3), 10**power * np.eye(3), turn)
-    )
-    cluster = cdist(y, CENTRES).argmin(axis=1)
-    assert np.mean(scaled == plain) >= 0.98
-    assert np.mean(cluster[turned] == cluster[plain]) >= 0.98
