@@ -13,7 +13,7 @@ from scmrec.recursion._correct_survey import RIDGE, Components
 # The query's share in the covariance and in the proportions; the rest stays the reference's.
 _ADAPTATION = 0.5
 # Even where no shift is supported, the direction of the query's misfit is trusted a little less.
-_LEAST_SUPPORT = 0.03
+_LEAST_SUPPORT = 0.05
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
 _INERTIA = 10.0
 # How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.

@@ -59,11 +59,13 @@ def fit_shift(
     values: Floats, anchors: Ints | None, reference: Survey, frame: Frame, rng: np.random.Generator
 ) -> Shift:
     """Fit the effect that takes the reference to these cells. `anchors` holds groups, or -1."""
-    groups, parts = reference.groups, reference.parts
+    groups = reference.groups
     sample = _draw(values, anchors, frame, rng)
     blind = blind_shift(sample.cells, groups)
     sample = replace(sample, cells=sample.cells - blind.astype(np.float32))
     support = measure_support(sample, groups, blind)
+    # With the batch effect left in, a small part that happens to lie near the query would win all of it.
+    parts = reference.parts if support > 0.5 else groups
     mixture = _fit_locally(_fit_commonly(sample, groups, support), sample, parts, support)
 
     memberships = mixture.memberships(sample.cells, sample.anchors)
