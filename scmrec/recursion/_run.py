@@ -29,8 +29,9 @@ def run(
     pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, recursive: bool, correct: bool
 ) -> Matching:
     """Match the checked sides."""
-    # Streams of their own, so that runs with other settings are scored on the same sample.
-    placing, descending, measuring = np.random.default_rng(rng.integers(2**63)).spawn(3)
+    placing, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
+    # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
+    measuring = np.random.default_rng(0)
     if recursive or mode == "wasserstein":
         placement = _place(pair, mode, settings, placing, correct=correct)
         coupling = descend(placement, pair.query, pair.reference, settings, descending)
