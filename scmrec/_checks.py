@@ -3,13 +3,15 @@
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TypeVar
 
-from scmrec._types import PerSide
+import numpy as np
+
+from scmrec._types import PerSide, Seed
 
 _T = TypeVar("_T")
 
@@ -38,10 +40,14 @@ def suggest(wanted: object, known: Iterable[object]) -> str:
     return f"Choose from {listed}{', ...' if len(names) > 12 else '.'}" if names else "There are none."
 
 
-def require_key(key: object, keys: Collection[object], where: str) -> None:
+def require_key(key: object, keys: Collection[object], where: str, cure: str = "") -> None:
     """Refuse a key that is not in `where`, such as `"reference.obs"`."""
+    if not isinstance(key, Hashable):
+        raise TypeError(
+            f"A {type(key).__name__} is no key of {where}. Store values there, and give their name."
+        )
     if key not in keys:
-        raise KeyError(f"{key!r} is not in {where}. {suggest(key, keys)}")
+        raise KeyError(f"{key!r} is not in {where}. {suggest(key, keys)} {cure}".rstrip())
 
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
@@ -73,11 +79,23 @@ def require_memory(n_bytes: float, request: str, cure: str) -> None:
 
 def per_side(option: str, value: PerSide[_T]) -> tuple[_T, _T]:
     """The query's and the reference's value of an option that takes one value or a tuple."""
+    if isinstance(value, list) and not all(isinstance(item, Real) for item in value):
+        raise TypeError(f"{option} takes one value or a (query, reference) tuple, not a list.")
     if not isinstance(value, tuple):
         return value, value
     if len(value) != 2:
         raise ValueError(f"{option} takes one value or a (query, reference) tuple, not {len(value)} values.")
     return value[0], value[1]
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    """The generator for a user's `rng`. It can spawn others, which one around a `RandomState` cannot."""
+    try:
+        made = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(f"rng={rng!r} is no seed: give a whole number from 0 up, or a Generator.") from None
+    can_spawn = isinstance(made.bit_generator.seed_seq, np.random.SeedSequence)
+    return made if can_spawn else np.random.default_rng(made.integers(2**63))
 
 
 def _total_memory() -> int:

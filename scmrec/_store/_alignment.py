@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, csr_matrix
 from scmrec._checks import suggest
 from scmrec._store._edit import Edit, check_pair, commit, obs_frame, read_record
 from scmrec._store._identity import identify, realign
-from scmrec._store._keys import joint_key, label_key, storable
+from scmrec._store._keys import RECORDS, joint_key, label_key, storable
 from scmrec._store._prepared import fingerprint, prepared_key
 from scmrec._types import Floats, Ints
 
@@ -33,6 +33,8 @@ class Alignment:
 
 def open_alignment(query: AnnData, reference: AnnData, key: str) -> tuple[Edit, Edit, Edit]:
     """Edits for the query's result and for each side's joint space, refused now if a key is taken."""
+    if label_key(key, "").endswith(tuple(f"_{name}_" for name in RECORDS)):
+        raise ValueError(f"key_added={key!r} ends in a name that scmrec keeps for itself. Choose another.")
     result = Edit(query, "query", storable(key))
     for name in ("match", "novelty", "agreement"):
         result.claim("obs", label_key(key, name))

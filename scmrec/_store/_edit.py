@@ -149,5 +149,6 @@ def _set(adata: AnnData, slot: Slot, name: str, value: Any) -> None:
 def _taken(side: str, slot: str, name: str) -> ValueError:
     return ValueError(
         f"{side}.{slot}[{name!r}] exists, and scmrec has no record of writing it, so it will not be "
-        "overwritten. Delete or rename it, or choose another prefix with key_added=."
+        "overwritten. Delete or rename it, or choose another prefix with key_added=. After anndata.concat, "
+        "which drops that record, this holds for every key of the earlier result."
     )

@@ -36,6 +36,11 @@ def realign(
         then, now = then ^ np.asarray(stored["marks"]), now ^ _marks(joint)
     if np.array_equal(then, now):
         return coupling
+    if joint is None and reference.obs_names.equals(pd.RangeIndex(len(now)).astype(str)):
+        raise ValueError(
+            "The reference's cells are not those that were aligned, and their names (0, 1, ...) are mere "
+            f"positions, so the coupling cannot follow. {_CURE}"
+        )
 
     present = pd.Index(now)
     repeated = present.duplicated(keep=False)

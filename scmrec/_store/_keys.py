@@ -8,6 +8,8 @@ RESERVED = {
     "obs": ("match", "novelty", "agreement", "outlier_score"),
     "obsm": ("coupling", "prepared", "linked", "imputed"),
 }
+#: Endings of the package's other records in `uns`, which an alignment's own would replace.
+RECORDS = ("prepared", "joint", "outliers")
 
 
 def storable(name: object) -> str:
@@ -17,6 +19,10 @@ def storable(name: object) -> str:
 
 def label_key(key: str, column: object) -> str:
     """Where a column, or anything else named `column`, is stored."""
+    if not isinstance(key, str) or not key.strip("."):
+        raise ValueError(
+            f'{key!r} cannot be the prefix of keys. Give key_added= and key= a name, like "mrec".'
+        )
     return storable(f"{key}_{column}")
 
 

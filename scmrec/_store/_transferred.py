@@ -1,6 +1,6 @@
 """What has been carried across a coupling, stored in the query."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -47,8 +47,10 @@ def put_labels(
         edit.put("obsm", probabilities_key(key, column), table(edit.adata, shares, labels.categories), source)
     # Scanpy's plots add colours of their own for the column, which then count as part of it.
     edit.adopt("uns", f"{stored}_colors", source)
-    if colors is not None and len(colors) == len(labels.categories):
-        edit.put("uns", f"{stored}_colors", list(colors), source)
+    if isinstance(colors, Mapping):
+        colors = [colors[name] for name in labels.categories if name in colors]
+    if colors is not None and len(colors) >= len(labels.categories):
+        edit.put("uns", f"{stored}_colors", list(colors[: len(labels.categories)]), source)
 
 
 def put_imputed(edit: Edit, values: Floats, names: Sequence[str], key: str) -> None:

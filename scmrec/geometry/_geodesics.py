@@ -92,7 +92,8 @@ def _bridges(nodes: Floats, graph: sparse.csr_array, rng: np.random.Generator) -
     bridges = sparse.dok_array(graph.shape)
     for piece in range(n_pieces - 1):
         inside, later = np.flatnonzero(pieces == piece), np.flatnonzero(pieces > piece)
-        near, gaps = (found[:, 0] for found in neighbors(nodes[inside], 1, queries=nodes[later], rng=rng))
+        near, gaps = neighbors(nodes[inside], 1, queries=nodes[later], rng=rng)
+        near, gaps = near[:, 0], gaps[:, 0]
         order = np.argsort(gaps, kind="stable")
         shortest = order[np.unique(pieces[later[order]], return_index=True)[1]]
         bridges[inside[near[shortest]], later[shortest]] = gaps[shortest]

@@ -14,6 +14,8 @@ _SMALLEST, _LARGEST = 1e-12, 1e12
 # float32 products lose the distances between points that lie this many spreads from the origin.
 _FAR = 50
 _PEEK = 256
+# A cell's distance to itself, as a share of the largest, beyond which it is no rounding.
+_SELF_DISTANCE = 0.05
 
 
 def read_weights(name: str, weights: Any, n_cells: int) -> tuple[Ints, Floats]:
@@ -34,6 +36,8 @@ def read_weights(name: str, weights: Any, n_cells: int) -> tuple[Ints, Floats]:
 
 def as_matrix(name: str, values: Any) -> Floats:
     """A dense matrix of numbers with one row for each cell, not copied where it already is one."""
+    if hasattr(values, "obsm"):
+        raise TypeError(f"{name} is an AnnData object. Give arrays, or call scmrec.tl.mrec_align.")
     if issparse(values):
         cure = "Reduce it to some dozens of dimensions first, as scmrec.pp.mrec_prepare does."
         require_memory(8 * values.shape[0] * values.shape[1], f"{name} as a dense array", cure)
@@ -77,6 +81,15 @@ def coordinates(sides: dict[str, Floats], *, movable: bool) -> list[Floats]:
     return [np.ascontiguousarray(matrix, np.float32) for matrix in matrices]
 
 
+def require_complete(name: str, distances: Any) -> None:
+    """Refuse a neighbour graph, whose missing entries would count as distances of 0."""
+    if issparse(distances) and 2 * distances.nnz < distances.shape[0] * (distances.shape[1] - 1):
+        raise ValueError(
+            f"The precomputed matrix of {name} is sparse, like a neighbour graph, but distances must be "
+            'complete. For distances along a graph, give coordinates and metric="geodesic".'
+        )
+
+
 def distance_matrix(name: str, matrix: Floats, used: Ints) -> Floats:
     """The distances between the used cells."""
     if matrix.shape[0] != matrix.shape[1]:
@@ -85,7 +98,11 @@ def distance_matrix(name: str, matrix: Floats, used: Ints) -> Floats:
             "A matrix across the sides goes in cost=."
         )
     matrix = matrix if len(used) == len(matrix) else matrix[np.ix_(used, used)]
-    require_finite(name, matrix)
+    if np.abs(matrix.diagonal(), dtype=float).mean() > _SELF_DISTANCE * require_finite(name, matrix):
+        raise ValueError(
+            f"The precomputed matrix of {name} is not 0 on its diagonal, so it holds no distances between "
+            "its own cells. Turn similarities into distances; a matrix across the sides goes in cost=."
+        )
     return matrix
 
 

@@ -34,7 +34,8 @@ def take_sample(
     points: Floats, weights: Floats, labels: Ints | None, size: int, rng: np.random.Generator
 ) -> Sample:
     """About `size` cells drawn by their weight, and labelled cells besides."""
-    rows, masses = np.arange(len(points)), weights
+    rows: Ints = np.arange(len(points))
+    masses = weights
     if len(points) > size:
         rows, masses = draw(weights, size, rng), np.full(size, 1 / size)
         if labels is not None:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from scmrec._blocks import workers
-from scmrec._checks import require_choice, require_range, warn
+from scmrec._checks import as_generator, require_choice, require_range, warn
 from scmrec._types import Floats, PerSide, Seed
 from scmrec.matchers import MATCHERS, Matcher
 from scmrec.partition import PARTITIONERS, Partitioner
@@ -120,16 +119,16 @@ def match(
         epsilon=_unless_auto("epsilon", epsilon, 1e-12, 1e6),
         exact_links=cost is not None,
     )
-    if not isinstance(correct, bool):
-        require_choice("correct", correct, ["auto"])
-    generator = np.random.default_rng(rng)
+    if correct not in ("auto", True, False):
+        raise ValueError(f'correct={correct!r} is not known. Give True, False or "auto".')
+    generator = as_generator(rng)
     with workers(n_jobs):
         cells = {"shared": shared, "cost": cost, "weights": weights, "labels": labels, "batches": batches}
         pair = read_pair(x, y, mode=mode, metric=metric, rng=generator, **cells)
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))
-        corrects = settings.balance != 1 if correct == "auto" else correct
+        corrects = settings.balance != 1 if correct == "auto" else bool(correct)
         matching = run(pair, mode, settings, generator, recursive=recursive, correct=corrects)
     for doubt in () if quiet else matching.doubts:
         warn(doubt)

@@ -48,6 +48,9 @@ def read_pair(
     """Check the arguments of `match` that describe cells."""
     metrics = per_side("metric", metric)
     _check_combination(mode, metrics, x, y, shared, cost)
+    for name, values, own in zip(_NAMES, (x, y), metrics, strict=True):
+        if own == "precomputed":
+            arrays.require_complete(f"the {name}", values)
     cost = None if cost is None else arrays.as_matrix("cost", cost)
     if mode == "wasserstein" and cost is not None:
         x, y = (np.zeros(len(cost)) if x is None else x), (np.zeros(cost.shape[1]) if y is None else y)
@@ -100,6 +103,12 @@ def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shar
         )
     if (mode != "fused" and shared is not None) or (mode == "gromov" and cost is not None):
         raise ValueError(f'mode="{mode}" would ignore shared= or cost=. Leave it out, or use mode="fused".')
+    own = [values for values, metric in zip((x, y), metrics, strict=True) if metric == "precomputed"]
+    if isinstance(shared, tuple) and any(side is values for side in shared for values in own):
+        raise ValueError(
+            'Precomputed distances lie within one side, so mode="fused" cannot compare cells across the '
+            'sides by them. Give shared coordinates, as scmrec.pp.mrec_prepare does, or use mode="gromov".'
+        )
     if mode == "wasserstein" and metrics[0] != metrics[1]:
         raise ValueError('mode="wasserstein" measures across the sides, so it takes one metric, not two.')
     if mode == "wasserstein" and not (callable(metrics[0]) or metrics[0] in _CROSS_METRICS):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from scmrec import _store as store
 from scmrec._blocks import workers
-from scmrec._checks import warn
+from scmrec._checks import as_generator, warn
 from scmrec._types import PerSide, Seed
 from scmrec.matchers import Matcher
 from scmrec.partition import Partitioner
@@ -120,7 +120,7 @@ def mrec_align(
         "recursive": recursive,
     }
     job = Job(query, reference, columns, Labelling(key_added, min_confidence, probabilities))
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         request = job.read(source, generator)
         matching = request.solve(**engine, rng=generator)
@@ -183,6 +183,8 @@ class Job:
 
 def plain(value: Any) -> Any:
     """An option's value in a form that `uns` can save."""
+    if isinstance(value, int) and value.bit_length() > 63:
+        return str(value)
     if isinstance(value, str | int | float | np.generic):
         return value
     if isinstance(value, tuple | list) and len(value) <= 100:

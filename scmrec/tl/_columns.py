@@ -23,9 +23,9 @@ def names_in(option: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(option)) if pd.api.types.is_list_like(option) else [option]  # type: ignore[list-item]
 
 
-def read_column(adata: AnnData, side: str, name: str) -> Any:
+def read_column(adata: AnnData, side: str, name: str, cure: str = "") -> Any:
     """One column of `obs`."""
-    require_key(name, list(adata.obs.columns), f"{side}.obs")
+    require_key(name, list(adata.obs.columns), f"{side}.obs", cure)
     return store.obs_frame(adata)[name]
 
 

@@ -9,11 +9,12 @@ from anndata import AnnData
 from scipy.sparse import issparse
 
 from scmrec import _store as store
-from scmrec._checks import per_side, require_choice, require_key, require_memory
+from scmrec._checks import per_side, require_choice
 from scmrec._types import Floats, PerSide
 from scmrec.manifold import geometry_weights
 from scmrec.recursion import MODES, Matching, match
 from scmrec.tl._columns import anchor_codes, as_labels, read_column
+from scmrec.tl._representation import in_order_of, measured_cells, read_representation
 
 _SIDES = ("query", "reference")
 
@@ -97,58 +98,23 @@ def _from_prepared(query: AnnData, reference: AnnData, mode: str, key: str) -> t
 def _from_own(
     query: AnnData, reference: AnnData, mode: str, use_rep: PerSide[str], key: str
 ) -> tuple[Request, list[Any]]:
-    x, y = map(_read_representation, (query, reference), _SIDES, per_side("use_rep", use_rep))
+    names = per_side("use_rep", use_rep)
+    sides = list(map(read_representation, (query, reference), _SIDES, names))
     if mode == "auto":
         raise ValueError(
             "With use_rep, scmrec cannot know whether the two spaces are the same one. Say "
             'mode="wasserstein" if they are, as after Harmony or scVI on both sides together, or '
             'mode="gromov" if they are not.'
         )
-    if mode == "gromov":
-        return Request({"x": x, "y": y, "mode": mode}), [None, None]
+    (x, ours), (y, theirs) = sides
+    filled = [measured_cells(matrix, name) for matrix, name in zip((x, y), names, strict=True)]
     if mode == "fused" and store.prepared_key(query, key) in query.obsm:
-        request, filled = _from_prepared(query, reference, mode, key)
+        request, prepared = _from_prepared(query, reference, mode, key)
+        filled = [own & other for own, other in zip(filled, prepared, strict=True)]
         return replace(request, arguments={**request.arguments, "x": x, "y": y}), filled
-    if per_side("use_rep", use_rep) == ("X", "X"):
-        x = _in_order_of(x, query.var_names, reference.var_names)
-    return Request({"x": x, "y": y, "mode": mode, "shared": (x, y) if mode == "fused" else None}), [
-        None,
-        None,
-    ]
-
-
-def _in_order_of(matrix: Any, names: Any, wanted: Any) -> Any:
-    """The query's `X` with its features in the reference's order. Numbered features stay as they are."""
-    if (
-        names.equals(wanted)
-        or len(names) != len(wanted)
-        or any(n.str.isdigit().all() for n in (names, wanted))
-    ):
-        return matrix
-    if not (names.is_unique and wanted.is_unique and names.isin(wanted).all()):
-        raise ValueError(
-            'use_rep="X" compares the sides feature by feature, but their var_names differ. Leave use_rep '
-            'out and run scmrec.pp.mrec_prepare, which matches features by name, or use mode="gromov".'
-        )
-    return matrix[:, names.get_indexer(wanted)]
-
-
-def _read_representation(adata: AnnData, side: str, name: str) -> Any:
-    entries = {**adata.obsp, **adata.obsm}
-    require_key(name, ["X", *entries], f"{side}.obsm")
-    matrix = adata.X if name == "X" else entries[name]
-    if matrix is None:
-        raise ValueError(f"The {side} has no X. Name an entry of obsm with use_rep=.")
-    if name in adata.obsp and issparse(matrix):
-        raise ValueError(f"{side}.obsp[{name!r}] is sparse, but precomputed distances must be complete.")
-    if isinstance(matrix, np.ndarray) or issparse(matrix):
-        return matrix
-    cure = "Run scmrec.pp.mrec_prepare, which reads it in blocks, and leave use_rep out."
-    require_memory(8 * matrix.shape[0] * matrix.shape[-1], f"Loading the {side}'s {name!r}", cure)
-    for load in ("compute", "to_memory"):
-        if hasattr(matrix, load):
-            return getattr(matrix, load)()
-    return np.asarray(matrix)
+    if mode != "gromov":
+        x = in_order_of(x, ours, theirs)
+    return Request({"x": x, "y": y, "mode": mode, "shared": (x, y) if mode == "fused" else None}), filled
 
 
 def _read_codes(
@@ -170,7 +136,6 @@ def _read_codes(
 def _read_weights(
     adata: AnnData, side: str, option: Any, values: Any, usable: Any, rng: np.random.Generator
 ) -> Floats | None:
-    usable = np.ones(adata.n_obs, bool) if usable is None else usable
     if not usable.any():
         raise ValueError(f"Every cell of the {side} is empty on the features in use. Check its X, or layer=.")
     if isinstance(option, str) and option == "geometry":
@@ -179,7 +144,7 @@ def _read_weights(
         masses[usable] = geometry_weights(points[usable].astype(np.float32), rng)
         return masses
     if isinstance(option, str):
-        option = read_column(adata, side, option).to_numpy()
+        option = read_column(adata, side, option, "A (query, reference) tuple with None weighs one side.")
     if option is None:
         return None if usable.all() else usable.astype(float)
     masses = np.asarray(option)

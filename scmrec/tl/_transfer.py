@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, issparse
 
 from scmrec import _store as store
 from scmrec._blocks import workers
-from scmrec._checks import require_key, require_memory
+from scmrec._checks import as_generator, require_key, require_memory
 from scmrec._types import Floats, Seed
 from scmrec.features import open_source
 from scmrec.manifold import smooth as low_pass
@@ -81,7 +81,7 @@ def mrec_transfer(
     if copy:
         query, reference = store.copy_pair(query, reference)
     labelling, edit = Labelling(key, min_confidence, probabilities), store.open_transfer(query, key)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
 
     def average(values: Any) -> Floats:
         means = project(alignment.coupling, values)
