@@ -75,7 +75,10 @@ def open_assays(query: Input, reference: Input, has_genes: bool, rng: np.random.
     sides = query, reference
     declared = [declared_columns(side.var) for side in sides]
     if any(len(columns) > 1 for columns in declared):
-        chosen = choose_declared((_offers(query, declared[0]), _offers(reference, declared[1])), has_genes)
+        offers = _offers(query, declared[0]), _offers(reference, declared[1])
+        if _are_other_panels(sides, declared):
+            offers = _without_protein(offers[0]), _without_protein(offers[1])
+        chosen = choose_declared(offers, has_genes)
     else:
         chosen = query.modality, reference.modality
     # A cluster takes work only from the caller's thread, so Dask arrays are opened in turn.
@@ -93,6 +96,19 @@ def _offers(side: Input, declared: dict[str, Ints]) -> list[str]:
     if side.modality != "auto":
         return [side.modality]
     return list(declared) or [named_modality(namings(side.var, side.gene_symbols, side.side)[0]) or "rna"]
+
+
+def _are_other_panels(sides: tuple[Input, Input], declared: list[dict[str, Ints]]) -> bool:
+    """Whether the sides' antibodies have no name in common, as when one side's are only hashtags."""
+    ours, theirs = (
+        feature_keys(namings(side.var.iloc[own.get("protein", slice(None))], side.gene_symbols, side.side)[0])
+        for side, own in zip(sides, declared, strict=True)
+    )
+    return bool(ours.intersection(theirs).empty)
+
+
+def _without_protein(offers: list[str]) -> list[str]:
+    return [modality for modality in offers if modality != "protein"] or offers
 
 
 def _open(side: Input, declared: dict[str, Ints], wanted: str, rng: np.random.Generator) -> Assay:
@@ -152,7 +168,7 @@ def _settled(assay: Assay) -> Assay:
             f"or log-normalised. Name the layer of counts with layer=, pass {assay.side}.raw.to_adata(), "
             'or take the values as they are with modality="other".'
         )
-    is_intensity = assay.modality == "protein" and not values.whole
+    is_intensity = assay.modality == "protein" and not values.proven
     if assay.modality != "other" and not is_intensity:
         return assay
     source = assay.source.precise()

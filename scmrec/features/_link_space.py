@@ -13,6 +13,7 @@ from scmrec.features._link_check import check_links
 from scmrec.features._modality import PANEL
 from scmrec.features._normalise import Normaliser
 from scmrec.features._pca import Embedding, principal_axes
+from scmrec.features._shared import feature_ids
 from scmrec.features._sparse import column_sums, with_data
 from scmrec.partition import fit_parts, kmeans
 
@@ -83,7 +84,7 @@ def fit_link_space(
     """Fit on the sides' samples, whose own `coordinates` are given. None if no linked feature varies."""
     if not weights.nnz:
         return None
-    merges, importance = _merges(weights)
+    merges, importance, ids = _merges(weights, assays)
     jobs = zip(assays, normalisers, coordinates, merges, rng.spawn(2), strict=True)
     sides = list(parallel_map(lambda job: _sample(*job), jobs))
     # RNA tells best which genes vary together.
@@ -92,7 +93,7 @@ def fit_link_space(
         return None
     sides = [side.standardised(kept, importance[kept]) for side in sides]
     depth = _depth_directions(sides)
-    axes = _axes(sides, guide, depth, n_comps, rng)
+    axes = _axes(sides, guide, depth, ids[kept], n_comps, rng)
     # Each side loses its own depth alone, or the true links would differ from shuffled ones by that step.
     profiles = [_without(_depth_directions([side]), side.profiles) for side in sides]
     checked, doubts = check_links(profiles[0], profiles[1], sides[0].masses, rng)
@@ -108,13 +109,17 @@ def fit_link_space(
     return LinkSpace(maps, notes | checked, doubts)
 
 
-def _merges(weights: csr_array) -> tuple[list[csr_array], Floats]:
-    """The side with fewer linked features keeps its own, and the other sums its partners of each."""
+def _merges(weights: csr_array, assays: list[Assay]) -> tuple[list[csr_array], Floats, Ints]:
+    """Each side's features by linked ones, and the importance and the id of each linked one.
+
+    The side with fewer linked features keeps its own, and the other sums its partners of each.
+    """
     used = [np.unique(side) for side in weights.nonzero()]
     hub = int(len(used[1]) <= len(used[0]))
     sums = csr_array((weights if hub else weights.T)[:, used[hub]])
     own = eye_array(weights.shape[hub], dtype=np.float32, format="csr")[:, used[hub]]
-    return [sums, own] if hub else [own, sums], np.sqrt(abs(sums).max(axis=0).toarray().ravel())
+    importance = np.sqrt(abs(sums).max(axis=0).toarray().ravel())
+    return [sums, own] if hub else [own, sums], importance, feature_ids(assays[hub])[used[hub]]
 
 
 def _sample(
@@ -155,13 +160,15 @@ def _without(directions: Floats, rows: Floats) -> Floats:
     return rows - rows @ directions @ directions.T
 
 
-def _axes(sides: list[_Linked], guide: int, depth: Floats, n_comps: int, rng: np.random.Generator) -> Floats:
+def _axes(
+    sides: list[_Linked], guide: int, depth: Floats, ids: Ints, n_comps: int, rng: np.random.Generator
+) -> Floats:
     """The features themselves if they are few; else principal axes, at right angles to `depth`."""
     if len(depth) <= min(n_comps, _FEW_FOR_DEPTH):
         return np.eye(len(depth))
     n_axes = min(n_comps, _MOST_AXES)
     samples = [s.values.toarray() - s.mean for s in sides] if len(depth) <= PANEL else [sides[guide].values]
-    axes = principal_axes(samples, n_axes + depth.shape[1], rng)[0]
+    axes = principal_axes(samples, n_axes + depth.shape[1], rng, ids)[0]
     basis, sizes, _ = np.linalg.svd(_without(depth, axes.T).T, full_matrices=False)
     basis = basis[:, : max(1, np.count_nonzero(sizes > 0.1))]
     return np.asarray(basis @ principal_axes([sample @ basis for sample in samples], n_axes, rng)[0])

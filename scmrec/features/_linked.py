@@ -16,7 +16,7 @@ from scmrec.features._link_space import fit_link_space
 from scmrec.features._links import POSITION_NAMES, find_links
 from scmrec.features._normalise import Normaliser, detections, normaliser
 from scmrec.features._pca import Embedding
-from scmrec.features._shared import own_features, shared_features
+from scmrec.features._shared import feature_ids, shared_features
 from scmrec.features._sparse import Block
 from scmrec.features._tables import TableSource
 from scmrec.features._within import prepare_within
@@ -128,8 +128,7 @@ def _prepare_renamed(
     assays: list[Assay], weights: csr_array, n_comps: int, rng: np.random.Generator
 ) -> Preparation:
     columns = _one_to_one(assays, weights)
-    order, ids = own_features(assays[1])
-    embeddings = embed(assays, columns, ids[np.argsort(order)][columns[1]], n_comps, rng)
+    embeddings = embed(assays, columns, feature_ids(assays[1])[columns[1]], n_comps, rng)
     x, y = (assay.map(embedding) for assay, embedding in zip(assays, embeddings, strict=True))
     notes: dict[str, Any] = dict.fromkeys(("linked_features", "shared_features"), len(columns[0]))
     return Preparation((x, y), "wasserstein", notes, [])
@@ -148,5 +147,6 @@ def _no_links(query: Assay, reference: Assay) -> str:
     return (
         f"No varying feature of the query ({query.modality}) is linked to one of the reference "
         f"({reference.modality}), so they are matched on geometry alone, which is often ambiguous. Give "
-        "mrec_prepare genes= (gene coordinates, for peaks) or links= (pairs of features)."
+        "mrec_prepare genes= (gene coordinates, for peaks) or links= (pairs of features); links tell nothing "
+        "of a single cell or of identical ones."
     )

@@ -15,6 +15,8 @@ TARGET = 10_000.0
 _DEEPEST = 1e6
 # Keeps the rarest peaks from the largest weights; a share of the mean frequency.
 _RARITY_FLOOR = 0.1
+# Values that differ by less than this share stand for one count, apart from rounding.
+_SAME_COUNT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Normaliser:
     base: float | None = None
     weights: Floats | None = None
     target: float = TARGET
+    #: Whether each cell's counts were multiplied by an unknown factor, which CLR would not cancel.
+    rescaled: bool = False
 
     def __call__(self, block: Block, columns: Ints | None = None) -> Block:
         """The normalised block, cut to `columns`."""
@@ -52,6 +56,8 @@ class Normaliser:
         elif self.base is not None:
             logs = np.minimum(block.data, LARGEST_LOG) * np.float32(np.log(self.base))
             block = with_data(block, np.expm1(logs, out=logs))
+        if self.rescaled:
+            block = _whole_counts(block)
         return block, self._factors(block)
 
     def logged(self, counts: Block, factors: Floats, columns: Ints | None = None) -> Block:
@@ -104,7 +110,17 @@ def normaliser(assay: Assay, columns: Ints | None = None, *, partner: Assay | No
         return Normaliser("length", counted, weights=rarity(detections(assay.sample)))
     if all(side.values.kind == "logged" and not side.values.proven for side in (assay, partner or assay)):
         return Normaliser("none", counted, np.e)
-    return Normaliser("geometric" if assay.modality == "protein" else "total", counted, values.base)
+    if assay.modality == "protein":
+        return Normaliser("geometric", counted, values.base, rescaled=not values.whole)
+    return Normaliser("total", counted, values.base)
+
+
+def _whole_counts(block: Block) -> Block:
+    """Each cell's values in units of one count: the least step between two of them, or from 0."""
+    values = np.sort(block.toarray(), axis=1)
+    steps = np.diff(values, axis=1, prepend=0)
+    units = np.where(steps > _SAME_COUNT * values, steps, np.inf).min(axis=1).astype(block.dtype)
+    return with_data(block, block.data / np.repeat(units, np.diff(block.indptr)))
 
 
 def detections(sample: Block) -> Floats:

@@ -11,10 +11,15 @@ from scmrec.features._names import are_symbols, feature_keys
 from scmrec.features._sparse import column_sums, with_data
 
 
+def feature_ids(assay: Assay) -> Ints:
+    """A number for each of a side's columns, from its name if it has one."""
+    keys = feature_keys(assay.names)
+    return _ids(keys) if any(keys[:1]) else np.arange(len(keys))
+
+
 def own_features(assay: Assay) -> tuple[Ints, Ints]:
     """A side's columns and their ids, in an order that does not depend on the file's."""
-    keys = feature_keys(assay.names)
-    ids = _ids(keys) if any(keys[:1]) else np.arange(len(keys))
+    ids = feature_ids(assay)
     columns = np.argsort(ids, kind="stable")
     return columns, ids[columns]
 

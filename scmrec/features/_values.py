@@ -6,12 +6,14 @@ from typing import Literal
 import numpy as np
 
 from scmrec._types import Floats
-from scmrec.features._sparse import Block
+from scmrec.features._sparse import Block, column_sums, with_data
 
 #: No logarithm of an expression level is larger: log2 of a billion.
 LARGEST_LOG = 30
 # The kind of values is judged on about this many cells, by majority, so a few outliers change nothing.
 _CELLS = 32
+# Enough to know a common feature's spread to a few percent.
+_SPREAD_CELLS = 2000
 # Relative error allowed for values that were rounded when they were saved.
 _ROUNDING = 0.01
 # No usual normalisation brings a cell to more than counts per million.
@@ -50,6 +52,22 @@ def detect_values(sample: Block) -> Values:
             return Values("logged", base, proven=True, whole=whole)
     too_large = np.median([np.expm1(cell).sum() for cell in small]) > _LARGEST_TOTAL
     return Values("logged", 2.0 if too_large else np.e)
+
+
+def has_unit_variances(sample: Block) -> bool:
+    """Whether each feature was divided by its spread but not centred, which leaves no negative value."""
+    rows = sample[:: sample.shape[0] // _SPREAD_CELLS + 1].astype(np.float64)
+    n_cells = rows.shape[0]
+    # Rare features are clipped after scaling, and their spread is noisy.
+    common = np.bincount(rows.indices, minlength=rows.shape[1]) >= max(0.1 * n_cells, 10)
+    mean, square = (column_sums(with_data(rows, rows.data**power))[common] / n_cells for power in (1, 2))
+    spreads = np.sqrt(np.maximum(square - mean**2, 0))
+    return len(spreads) >= 20 and bool(np.mean(np.abs(spreads - 1) < 0.1) > 0.75)
+
+
+def are_roots(sample: Block) -> bool:
+    """Whether values that look like logarithms are the square roots of counts."""
+    return _are_scaled_counts([cell**2 for cell in _some_cells(sample)])
 
 
 def _some_cells(sample: Block) -> list[Floats]:

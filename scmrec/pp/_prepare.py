@@ -1,7 +1,7 @@
 """From the measurements of two data sets to coordinates that can be aligned."""
 
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from scmrec import _store
 from scmrec._blocks import workers
-from scmrec._checks import per_side, require_choice, require_key, require_range
+from scmrec._checks import as_generator, per_side, require_choice, require_key, require_range
 from scmrec._types import PerSide, Seed
 from scmrec.features import MODALITIES, Input, prepare
 
@@ -89,17 +89,28 @@ def mrec_prepare(
         ("query", "reference"),
         per_side("modality", modality),
         per_side("layer", layer),
-        per_side("gene_symbols", gene_symbols),
+        _symbol_columns(gene_symbols, query, reference),
         strict=True,
     )
     inputs = [_read(*side) for side in options]
     with workers(n_jobs):
-        made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=np.random.default_rng(rng))
+        made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=as_generator(rng))
     first, second = map(_store.Prepared, made.coordinates, made.linked or (None, None))
     _store.write_prepared(
         query, reference, (first, second), mode=made.mode, notes=made.notes, doubts=made.doubts, key=key_added
     )
     return (query, reference) if copy else None
+
+
+def _symbol_columns(option: PerSide[_Columns], query: AnnData, reference: AnnData) -> list[_Columns]:
+    """A column that is named for both sides need be in only one: the other may have symbols as its names."""
+    if isinstance(option, tuple) or not option:
+        # The type checker cannot tell a pair of options from one.
+        return list(per_side("gene_symbols", cast(Any, option)))
+    titles = option if isinstance(option, list) else [option]
+    for title in titles:
+        require_key(title, [*query.var.columns, *reference.var.columns], "query.var or reference.var")
+    return [[title for title in titles if title in cells.var.columns] for cells in (query, reference)]
 
 
 def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: _Columns) -> Input:
@@ -117,7 +128,7 @@ def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symb
 def _matrix(cells: AnnData, side: str, layer: str | None) -> tuple[str, Any]:
     layers = [name for name in cells.layers if name is not None]
     if layer is not None:
-        require_key(layer, layers, f"{side}.layers")
+        require_key(layer, layers, f"{side}.layers", "A (query, reference) tuple with None reads a side's X.")
         return f"{side}.layers[{layer!r}]", cells.layers[layer]
     if (matrix := cells.X) is None:
         raise ValueError(f"{side}.X is None. Name the layer of counts with layer=.")
