@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._types import Seed
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def branching_tree(
     for option, value in (("n_cells", n_cells), ("n_branches", n_branches), ("n_features", n_features)):
         require_range(option, value, 1, integer=True)
     require_range("noise", noise, 0)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     pieces = generator.normal(size=(n_branches, _PIECES, n_features))
     pieces *= np.sqrt(n_features) / np.linalg.norm(pieces, axis=2, keepdims=True)
     starts = np.zeros((n_branches, n_branches))

@@ -18,7 +18,7 @@ from scmrec._cells import (
     read_rows,
     require_dense,
 )
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._types import Seed
 
 
@@ -85,7 +85,7 @@ def magic(
     columns = None if var_names is None else feature_columns(adata, var_names)
     source = read_matrix(adata, layer, columns)
     require_dense(*source.shape, "Name the features that you need with var_names=.")
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
         values = read_rows(source)

@@ -12,7 +12,7 @@ from scmrec import _store as store
 from scmrec import manifold
 from scmrec._blocks import workers
 from scmrec._cells import check_cells, quietly, read_cells, read_matrix, read_rows, require_dense, var_frame
-from scmrec._checks import require_choice, require_range
+from scmrec._checks import as_generator, require_choice, require_range
 from scmrec._types import Floats, Ints, Seed
 
 _CURE = "Keep fewer features, or generate fewer cells with n_cells=."
@@ -74,7 +74,7 @@ def sugar(
         raise ValueError(f"adata.obs has a column {min(taken)!r}, which would be lost. Rename or drop it.")
     source = read_matrix(adata, layer)
     require_dense(adata.n_obs + (n_cells or 0), adata.n_vars, _CURE)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
         made = manifold.sugar(cells.points, n_points=n_cells, knn=knn, levels=levels, rng=generator)

@@ -32,6 +32,12 @@ def match_directly(
     query: Side, reference: Side, settings: Settings, rng: np.random.Generator
 ) -> tuple[csr_array, Placement]:
     """Solve the whole Gromov or fused problem, from the independent coupling."""
+    limit = getattr(settings.matcher, "max_points", np.inf)
+    if max(len(query), len(reference)) > limit:
+        raise ValueError(
+            f"The matcher takes at most {limit} points a side, and recursive=False would give it "
+            f"{len(query):,} and {len(reference):,}. Keep the recursion on, or choose another matcher."
+        )
     gx, gy = (
         build_geometry(side.values, "euclidean" if side.metric == "auto" else side.metric, rng)
         for side in (query, reference)

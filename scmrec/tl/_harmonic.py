@@ -7,7 +7,7 @@ from scmrec import _store as store
 from scmrec import manifold
 from scmrec._blocks import sample_rows, workers
 from scmrec._cells import Cells, check_writable, put, read_cells
-from scmrec._checks import per_side, require_range
+from scmrec._checks import as_generator, per_side, require_range
 from scmrec._types import Ints, PerSide, Seed
 from scmrec.features import Normaliser
 
@@ -67,7 +67,7 @@ def harmonic_align(
     for adata, side in zip((query, reference), _SIDES, strict=True):
         check_writable(adata, key_added, side, copy=copy)
     reps, layers = per_side("use_rep", use_rep), per_side("layer", layer)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         ours = read_cells(query, reps[0], layers[0], n_pcs, generator, "query")
         theirs = read_cells(reference, reps[1], layers[1], n_pcs, generator, "reference")

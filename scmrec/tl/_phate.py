@@ -1,12 +1,11 @@
 """A PHATE layout of one data set."""
 
-import numpy as np
 from anndata import AnnData
 
 from scmrec import manifold
 from scmrec._blocks import workers
 from scmrec._cells import check_cells, check_writable, put, read_cells
-from scmrec._checks import require_memory, require_range
+from scmrec._checks import as_generator, require_memory, require_range
 from scmrec._types import Seed
 
 # Matrices of landmarks by landmarks that are held at once, in float64.
@@ -77,7 +76,7 @@ def phate(
     require_range("gamma", gamma, -1, 1)
     size = min(n_landmarks, adata.n_obs)
     require_memory(8 * _LANDMARK_MATRICES * size**2, f"A walk on {size:,} landmarks", "Lower n_landmarks.")
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
         layout = manifold.phate(

@@ -7,7 +7,7 @@ from anndata import AnnData
 from scmrec import manifold
 from scmrec._blocks import workers
 from scmrec._cells import check_cells, read_cells
-from scmrec._checks import require_memory, require_range
+from scmrec._checks import as_generator, require_memory, require_range
 from scmrec._types import Seed
 from scmrec.tl._samples import read_groups, sample_table
 
@@ -76,7 +76,7 @@ def phemd(
     most = max(len(groups.unique()), min(n_states, adata.n_obs) if given is None else len(given.unique()))
     cure = "Check that sample_key names samples, and ask for fewer states."
     require_memory(_BYTES_A_PAIR * most**2, f"Comparing {most:,} samples or states in pairs", cure)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
         samples, obs = sample_table(adata, groups, cells.usable)

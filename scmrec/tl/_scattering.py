@@ -11,7 +11,7 @@ from scipy import sparse
 from scmrec import manifold
 from scmrec._blocks import parallel_map, workers
 from scmrec._cells import check_cells, read_cells
-from scmrec._checks import require_range
+from scmrec._checks import as_generator, require_range
 from scmrec._types import Floats, Ints, Seed
 from scmrec.graph import decay_kernel
 from scmrec.tl._samples import read_groups, sample_table
@@ -75,7 +75,7 @@ def scattering(
     check_cells(adata)
     _check_sizes(n_scales, n_moments)
     require_range("knn", knn, 1, integer=True)
-    groups, generator = read_groups(adata, sample_key), np.random.default_rng(rng)
+    groups, generator = read_groups(adata, sample_key), as_generator(rng)
     with workers(n_jobs):
         cells = read_cells(adata, use_rep, layer, n_pcs, generator)
         samples, obs = sample_table(adata, groups, cells.usable)

@@ -82,6 +82,14 @@ def test_a_solve_that_cannot_fit_is_refused_with_its_size():
         match(x, x, mode="gromov", recursive=False)
 
 
+def test_a_matchers_limit_is_checked_before_any_distance():
+    def metric(near, far):
+        pytest.fail("Distances were measured.")
+
+    with pytest.raises(ValueError, match="at most 10 points"):
+        match(X, Y, mode="gromov", metric=metric, matcher="sdp", recursive=False)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
