@@ -81,6 +81,7 @@ def survey(
     rng: np.random.Generator,
 ) -> Survey:
     """Group a sample of these `rows` by label, or else with the partitioner, and cut up each group."""
+    members: Ints
     if labels is not None and _are_telling(labels[rows]):
         rows = rows[labels[rows] >= 0]
         sizes = np.bincount(labels[rows])

@@ -11,6 +11,9 @@ from scmrec.transfer._pools import draw_pools, signal
 from scmrec.transfer._vote import Ballot
 
 _NEIGHBOURS = 15
+# The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the
+# same, as a share of the usual rate.
+_NAMELESS, _LEAK = 0.02, 0.1
 # Entries of the coupling that one thread takes at a time.
 _BLOCK = 2**22
 
@@ -33,7 +36,10 @@ def confidence(
         return shares.astype(np.float32)
     loyalty = _loyalty(ballot.winners, shares, coupling, codes)
     nearby = loyalty if x is None or y is None else _nearby(ballot.winners, loyalty, codes, x, y, rng)
-    return np.where(shares > 0, np.minimum((shares + loyalty + nearby) / 3, 1), 0).astype(np.float32)
+    certainty = np.minimum((shares + loyalty + nearby) / 3, 1)
+    if x is not None and y is not None and (codes < 0).any():
+        certainty *= _coverage(ballot.winners, codes, x, y, rng)
+    return np.where(shares > 0, certainty, 0).astype(np.float32)
 
 
 def _loyalty(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: Ints) -> Floats:
@@ -55,11 +61,27 @@ def _loyalty(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: I
 def _nearby(
     winners: Ints, fallback: Floats, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
 ) -> Floats:
-    """The winner's share of the nearest reference cells, out of as many as its label could fill."""
-    pools = draw_pools(x, y, np.flatnonzero(winners >= 0), np.flatnonzero(codes >= 0), rng)
+    """The winner's share of the nearest labelled cells, out of as many as its label could fill."""
+    near, pooled = _poll(winners, np.flatnonzero(codes >= 0), codes, x, y, rng)
+    found = np.count_nonzero(near == winners[:, None], axis=1)
+    room = np.minimum(np.bincount(pooled, minlength=winners.max() + 1), _NEIGHBOURS)[winners]
+    return np.where(room > 0, found / np.maximum(room, 1), fallback)
+
+
+def _coverage(winners: Ints, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+    """The probability that labels near a cell are missing at random, and not for its whole type."""
+    near, pooled = _poll(winners, np.arange(len(codes)), codes, x, y, rng)
+    labelled, usual = np.count_nonzero(near >= 0, axis=1), np.count_nonzero(pooled >= 0) / (len(pooled) + 1)
+    odds = _NAMELESS * _LEAK**labelled * ((1 - _LEAK * usual) / (1 - usual)) ** (near.shape[1] - labelled)
+    return np.asarray(1 / (1 + odds))
+
+
+def _poll(
+    winners: Ints, columns: Ints, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """The codes of each query cell's neighbours in a pool drawn from `columns`, and of the whole pool."""
+    pools = draw_pools(x, y, np.flatnonzero(winners >= 0), columns, rng)
     space = signal(pools.x, pools.y)
     pooled = codes[pools.columns]
     near = pooled[neighbors(pools.y @ space, _NEIGHBOURS, queries=pools.x @ space, rng=rng)[0]]
-    found = np.count_nonzero(near[pools.stand_ins(x, space, rng)] == winners[:, None], axis=1)
-    room = np.minimum(np.bincount(pooled, minlength=winners.max() + 1), _NEIGHBOURS)[winners]
-    return np.where(room > 0, found / np.maximum(room, 1), fallback)
+    return near[pools.stand_ins(x, space, rng)], pooled

@@ -55,7 +55,9 @@ def draw_pools(x: Floats, y: Floats, rows: Ints, columns: Ints, rng: np.random.G
     if (filled := y[columns].any(axis=1)).any():
         columns = columns[filled]
     frame = fit_frame([x[rows], y[columns]], rng)
-    noise = (_noise(frame(x[rows]), rng) + _noise(frame(y[columns]), rng)) / 2
+    # Among a few cells, neighbours are of other types, and their differences are no noise.
+    weights = [min(len(each), _NOISE_PROBES) for each in (rows, columns)]
+    noise = np.average([_noise(frame(side), rng) for side in (x[rows], y[columns])], axis=0, weights=weights)
     frame = frame.then(whitening(noise, _RIDGE))
     return Pools(rows, columns, frame, frame(x[rows]), frame(y[columns]))
 

@@ -40,11 +40,29 @@ def test_each_column_has_its_own_confidence():
     assert judge(matching.coupling, unrelated, *matching.joint)[1].mean() < 0.4
 
 
+def test_an_unlabelled_type_is_doubted_and_labels_missing_at_random_are_not():
+    (x, types), (y, known) = blobs(500, 4, 6, 1), blobs(800, 4, 6, 2)
+    gaps = np.where(np.random.default_rng(3).random(800) < 0.7, -1, known)
+    for codes, doubted in [(np.where(known == 0, -1, known), types == 0), (gaps, np.zeros(500, bool))]:
+        matching = match(x, y, mode="wasserstein", labels=codes)
+        certainty = judge(matching.coupling, codes, *matching.joint)[1]
+
+        assert np.mean((certainty < 0.5) == doubted) > 0.97
+
+
+def test_a_few_cells_keep_their_confidence():
+    (x, types), (y, known) = blobs(500, 4, 8, 1), blobs(500, 4, 8, 2)
+    matching = match(x, y, mode="wasserstein", labels=known)
+    rows = np.unique(types, return_index=True)[1]
+
+    assert judge(matching.coupling[rows], known, matching.joint[0][rows], matching.joint[1])[1].min() > 0.9
+
+
 def test_a_cell_without_a_vote_has_no_confidence_and_no_novelty():
     coupling = sparse.csr_array([[0.5, 0, 0], [0, 0, 0], [0, 0.5, 0]])
     x, y = np.float32([[1], [0], [5]]), np.float32([[1], [5], [0]])
 
-    assert judge(coupling, np.array([0, -1, 1]), x, y)[1].tolist() == [1, 0, 0]
+    np.testing.assert_allclose(judge(coupling, np.array([0, -1, 1]), x, y)[1], [1, 0, 0], atol=0.01)
     scores = novelty(coupling, x, y, np.random.default_rng(0))
     assert np.isnan(scores).tolist() == [False, True, False]
     assert np.isfinite(familiarity(scores)).all()
