@@ -4,6 +4,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from scmrec._cli._parser import build_parser, in_flags
 
@@ -17,11 +18,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A scheduler's stop unwinds as Ctrl-C does, so that no partial file stays behind.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        from scmrec._cli import _commands
+        commands = import_module("scmrec._cli._commands")
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
-            getattr(_commands, options.command)(options)
+            getattr(commands, options.command)(options)
     except _REFUSALS as error:
         _report("error", error.args[0] if isinstance(error, KeyError) else str(error) or repr(error))
         return 1
