@@ -87,7 +87,7 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, supp
 
     The shifts are a Gaussian process over the components, of covariance `kernel`. A component's mean
     may miss it by a variance of `slack`, beyond what its few cells explain. `support`, from 0 to 1,
-    scales the shifts. While there is slack the fit is rough, and the proportions stay as they are.
+    scales all three changes. While there is slack the fit is rough, and the proportions stay as they are.
     """
     components = mixture.components
     memberships = mixture.memberships(sample.cells, sample.anchors)
@@ -102,7 +102,7 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, supp
         mixture,
         shifts=shifts,
         covariance=blend(components.covariance, scatter(residuals), support),
-        shares=mixture.shares if slack else blend(components.shares, counts / counts.sum()),
+        shares=mixture.shares if slack else blend(components.shares, counts / counts.sum(), support),
     )
 
 
