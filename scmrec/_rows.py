@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import sparse
 
+from scmrec._blocks import kernel
 from scmrec._types import Floats, Ints
 
 
 def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
     """The matrix in float64 with rows that sum to 1. Rows without mass stay zero."""
-    totals = _reduce_rows(np.add, matrix.data.astype(np.float64, copy=False), matrix.indptr)
+    totals = matrix.astype(np.float64, copy=False).sum(axis=1)
     shares = np.repeat(np.where(totals > 0, totals, 1), np.diff(matrix.indptr))
     np.divide(matrix.data, shares, out=shares)
     return sparse.csr_array((shares, matrix.indices, matrix.indptr), shape=matrix.shape)
@@ -16,10 +17,9 @@ def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
 
 def row_peaks(matrix: sparse.csr_array) -> tuple[Ints, Floats]:
     """The first column that holds each row's largest value (-1 in a row without mass), and that value."""
-    peaks = _reduce_rows(np.maximum, matrix.data, matrix.indptr)
-    at_peak = matrix.data == np.repeat(peaks, np.diff(matrix.indptr))
-    first = _reduce_rows(np.minimum, np.where(at_peak, matrix.indices, matrix.shape[1]), matrix.indptr)
-    return np.where(peaks > 0, first, -1).astype(np.int64), peaks
+    columns, peaks = np.full(matrix.shape[0], -1), np.zeros(matrix.shape[0])
+    _find_peaks(matrix.indptr, matrix.indices, matrix.data.astype(np.float64, copy=False), columns, peaks)
+    return columns, peaks
 
 
 def softmax(scores: Floats) -> Floats:
@@ -30,8 +30,9 @@ def softmax(scores: Floats) -> Floats:
     return scores
 
 
-def _reduce_rows(operation: np.ufunc, values: Floats | Ints, indptr: Ints) -> Floats:
-    filled = np.flatnonzero(np.diff(indptr))
-    reduced = np.zeros(len(indptr) - 1, values.dtype)
-    reduced[filled] = operation.reduceat(values, indptr[filled])
-    return reduced  # type: ignore[return-value]
+@kernel
+def _find_peaks(indptr: Ints, indices: Ints, values: Floats, columns: Ints, peaks: Floats) -> None:
+    for i in range(len(peaks)):
+        for k in range(indptr[i], indptr[i + 1]):
+            if values[k] > peaks[i] or (values[k] == peaks[i] and indices[k] < columns[i]):
+                columns[i], peaks[i] = indices[k], values[k]

@@ -23,6 +23,8 @@ from scmrec.recursion._task import Cells, Child, Rules, Task
 # exactness: a wider choice for free cells, and more rounds of polish for balanced ones.
 _CHEAP_PAIRS = 2**24
 _MOST_ROUNDS = 4
+# Beyond this many entries the coupling is most of a run's memory, and its rows are kept shorter.
+_CHEAP_ENTRIES, _LEAST_SUPPORT = 2**23, 16
 # Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
 _FINE_PARTS, _SMALLEST_PART = 256, 8
 _QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
@@ -137,7 +139,7 @@ def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -
                 _CHEAP_PAIRS // len(placement.x), max(settings.leaf_size // 2, 16), 4 * settings.leaf_size
             )
         ),
-        support=placement.support,
+        support=min(placement.support, max(_LEAST_SUPPORT, _CHEAP_ENTRIES // len(placement.x))),
         cost=placement.cost,
     )
 

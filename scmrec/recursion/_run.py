@@ -40,7 +40,7 @@ def run(
     balance = placement.balance if settings.balance is None else settings.balance
     matching = Matching(
         coupling=coupling,
-        mapping=map_rows(lambda rows: row_peaks(coupling[rows])[0], len(pair.query), placement.support),
+        mapping=row_peaks(coupling)[0],
         distortion=_distortion(coupling, pair, placement, measuring),
         joint=placement.joint or (placement.x, placement.y),
         stability=float(placement.stability),

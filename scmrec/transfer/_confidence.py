@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from scmrec._blocks import parallel_map, row_blocks
-from scmrec._rows import row_peaks, row_shares
+from scmrec._blocks import kernel
+from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints
 from scmrec.graph import neighbors
 from scmrec.transfer._pools import draw_pools, signal
@@ -14,8 +14,6 @@ _NEIGHBOURS = 15
 # The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the
 # same, as a share of the usual rate.
 _NAMELESS, _LEAK = 0.02, 0.1
-# Entries of the coupling that one thread takes at a time.
-_BLOCK = 2**22
 
 
 def confidence(
@@ -44,18 +42,34 @@ def confidence(
 
 def _loyalty(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: Ints) -> Floats:
     """How firmly the reference cells that elected a cell's label win for all cells that they vote on."""
-    blocks = row_blocks(len(winners), -(-coupling.nnz // len(winners)), _BLOCK)
+    entries = coupling.indptr, coupling.indices, coupling.data.astype(np.float64, copy=False)
+    loyalty, tallies = np.zeros(len(winners)), np.zeros((len(codes), 3))
+    tallies[:, 0] = codes
+    _count_loyalty(*entries, winners, shares, tallies, loyalty)
+    return loyalty
 
-    def split(rows: slice) -> tuple[sparse.csr_array, Floats, Floats]:
-        votes = row_shares(coupling[rows])
-        cast = votes.sum(axis=0)
-        votes.data *= codes.take(votes.indices) == np.repeat(winners[rows], np.diff(votes.indptr))
-        return votes.astype(np.float32), cast, shares[rows] @ votes
 
-    winning, cast, won = zip(*parallel_map(split, blocks), strict=True)
-    wins = np.stack([sum(won) / np.maximum(sum(cast), 1e-300), np.ones(len(codes))], axis=1, dtype=np.float32)
-    total, mass = np.concatenate(list(parallel_map(lambda votes: votes @ wins, winning))).T
-    return np.asarray(total / np.where(mass > 0, mass, 1))
+@kernel
+def _count_loyalty(
+    indptr: Ints, indices: Ints, masses: Floats, winners: Ints, shares: Floats, tallies: Floats, out: Floats
+) -> None:
+    """A row of `tallies` holds a reference cell's code, and gathers the votes that it casts and wins."""
+    for i in range(len(winners)):
+        total = 0.0
+        for k in range(indptr[i], indptr[i + 1]):
+            total += masses[k]
+        for k in range(indptr[i], indptr[i + 1] if total > 0 else indptr[i]):
+            tally, vote = tallies[indices[k]], masses[k] / total
+            tally[1] += vote
+            tally[2] += vote * shares[i] * (tally[0] == winners[i])
+    for i in range(len(winners)):
+        electors = won = 0.0
+        for k in range(indptr[i], indptr[i + 1]):
+            tally = tallies[indices[k]]
+            if tally[0] == winners[i] and tally[1] > 0:
+                electors += masses[k]
+                won += masses[k] * tally[2] / tally[1]
+        out[i] = won / electors if electors > 0 else 0
 
 
 def _nearby(

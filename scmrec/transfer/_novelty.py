@@ -33,7 +33,7 @@ def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Gen
     It is roughly the gap between the cell's neighbourhood and the reference, in units of noise. `x` and
     `y` are the sides in their joint space.
     """
-    best = map_rows(lambda rows: row_peaks(coupling[rows])[0], len(x), 32)
+    best = row_peaks(coupling)[0]
     pools = draw_pools(x, y, np.flatnonzero(best >= 0), np.arange(len(y)), rng)
     joint = signal(pools.x, pools.y)
     shared = _of_neighbourhoods(pools, joint, row_shares(coupling[pools.rows]), y, rng)
