@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 import numpy as np
+from scipy.sparse import issparse
 
 # Up to this many features are markers, which are used as they are.
 MARKERS = 30
@@ -17,7 +18,8 @@ def joint_pca(query, reference):
     if both.n_vars <= MARKERS:
         both.obsm["X_pca"] = both.to_df().to_numpy()
         return both
-    if not (both[:20].to_df().to_numpy() % 1).any():
+    head = both.X[:20]
+    if not ((head.data if issparse(head) else head) % 1).any():
         sc.pp.normalize_total(both, target_sum=1e4)
         sc.pp.log1p(both)
     sc.pp.highly_variable_genes(both, n_top_genes=min(2000, both.n_vars), batch_key="batch", subset=True)
