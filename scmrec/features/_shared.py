@@ -19,9 +19,7 @@ def feature_ids(assay: Assay) -> Ints:
 
 def own_features(assay: Assay) -> tuple[Ints, Ints]:
     """A side's columns and their ids, in an order that does not depend on the file's."""
-    ids = feature_ids(assay)
-    columns = np.argsort(ids, kind="stable")
-    return columns, ids[columns]
+    return _in_order(feature_ids(assay))
 
 
 def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
@@ -30,8 +28,8 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
     The order does not depend on either file's. Where the names match badly, the sides' other lists of
     names are tried too.
     """
-    if query.names.equals(reference.names) and any(feature_keys(query.names)):
-        columns, ids = own_features(reference)
+    if query.names.equals(reference.names) and any(keys := feature_keys(query.names)):
+        columns, ids = _in_order(_ids(keys))
         return columns, columns, ids
     best = np.empty((2, 0), np.intp)
     for names, others in product([query.names, *query.aliases], [reference.names, *reference.aliases]):
@@ -55,6 +53,11 @@ def _distinct(names: pd.Index, assay: Assay) -> pd.Series:
         columns = columns.iloc[np.argsort(-signal, kind="stable")]
         columns = columns[~columns.index.duplicated()]
     return columns[columns.index != ""]
+
+
+def _in_order(ids: Ints) -> tuple[Ints, Ints]:
+    columns = np.argsort(ids, kind="stable")
+    return columns, ids[columns]
 
 
 def _ids(keys: pd.Index) -> Ints:

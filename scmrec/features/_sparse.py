@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from scmrec._blocks import kernel
 from scmrec._types import Floats, Ints
 
 #: Some rows of a source: a finite `csr_array`, with no stored zero and none of the user's memory.
@@ -22,12 +23,28 @@ def column_sums(block: Block, row_weights: Floats | None = None) -> Floats:
 
 
 def take_columns(block: Block, columns: Ints) -> Block:
-    """`block[:, columns]` in half the time where no column is asked for twice."""
+    """`block[:, columns]` by one pass, where no column is asked for twice."""
     places = np.full(block.shape[1], -1, block.indices.dtype)
     places[columns] = np.arange(len(columns))
     if np.count_nonzero(places >= 0) < len(columns):
         return block[:, columns]
-    kept = np.flatnonzero((places >= 0).take(block.indices))
-    starts = np.searchsorted(kept, block.indptr).astype(block.indptr.dtype)
-    parts = block.data.take(kept), places.take(block.indices.take(kept)), starts
+    starts = np.zeros_like(block.indptr)
+    data, indices = np.empty(block.nnz + 1, block.dtype), np.empty(block.nnz + 1, places.dtype)
+    _keep_placed(block.indptr, block.indices, block.data, places, starts, indices, data)
+    parts = data[: starts[-1]], indices[: starts[-1]], starts
     return sparse.csr_array(parts, shape=(block.shape[0], len(columns)))
+
+
+@kernel
+def _keep_placed(
+    indptr: Ints, indices: Ints, data: Floats, places: Ints, starts: Ints, kept: Ints, values: Floats
+) -> None:
+    """Every entry is written, and only one with a place moves the end on: a branch would cost more."""
+    end = 0
+    for i in range(len(indptr) - 1):
+        row_indices, row_data = indices[indptr[i] : indptr[i + 1]], data[indptr[i] : indptr[i + 1]]
+        for k in range(len(row_indices)):
+            place = places[np.uint32(row_indices[k])]
+            kept[np.uint64(end)], values[np.uint64(end)] = place, row_data[k]
+            end += int(place >= 0)
+        starts[i + 1] = end
