@@ -116,7 +116,7 @@ def row(name, case, limit):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", default=list(CASES), metavar="ROW", help=", ".join(CASES))
-    parser.add_argument("--limit", type=float, default=15, metavar="SECONDS")
+    parser.add_argument("--limit", type=float, default=60, metavar="SECONDS")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", scmrec.AlignmentWarning)
     print_table([row(name, case, arguments.limit) for name in arguments.rows for case in CASES[name]])

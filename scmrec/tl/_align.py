@@ -1,24 +1,21 @@
 """Align two AnnData objects."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
-import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from scmrec import _store as store
 from scmrec._blocks import workers
-from scmrec._checks import as_generator, warn
+from scmrec._checks import as_generator
 from scmrec._types import PerSide, Seed
 from scmrec.matchers import Matcher
 from scmrec.partition import Partitioner
-from scmrec.recursion import Matching, Metric, Mode
+from scmrec.recursion import Metric, Mode
 from scmrec.tl._columns import names_in
-from scmrec.tl._labels import Labelling, transfer_labels
-from scmrec.tl._request import Request, read_request
-from scmrec.transfer import familiarity, novelty
+from scmrec.tl._job import Job
+from scmrec.tl._labels import Labelling
 
 
 def mrec_align(
@@ -126,67 +123,3 @@ def mrec_align(
         matching = request.solve(**engine, rng=generator)
         job.write(request, matching, {**source, **engine, "rng": rng}, generator)
     return (query, reference) if copy else None
-
-
-class Job:
-    """The AnnData side of one alignment. Making it refuses what could not be stored afterwards."""
-
-    def __init__(self, query: AnnData, reference: AnnData, columns: list[str], labelling: Labelling) -> None:
-        self.query, self.reference, self.columns, self.labelling = query, reference, columns, labelling
-        self._edits = store.open_alignment(query, reference, labelling.key)
-        self._labels = [labelling.claim(self._edits[0], reference, column) for column in columns]
-
-    def read(self, options: Mapping[str, Any], rng: np.random.Generator) -> Request:
-        """The engine's input, by the options of `read_request`."""
-        label = self.columns[0] if self.columns else None
-        return read_request(
-            self.query, self.reference, label=label, key=self.labelling.key, rng=rng, **options
-        )
-
-    def write(
-        self,
-        request: Request,
-        matching: Matching,
-        params: Mapping[str, Any],
-        rng: np.random.Generator,
-        **fields: Any,
-    ) -> None:
-        """Voice the doubts, transfer the labels, and store it all; `fields` join `query.uns[key]`."""
-        for doubt in matching.doubts:
-            warn(doubt)
-        given = [request.arguments["x"], request.arguments["y"], *(request.arguments.get("shared") or ())]
-        x, y = (z.copy() if any(np.may_share_memory(z, g) for g in given) else z for z in matching.joint)
-        settings = {
-            **params,
-            **vars(self.labelling),
-            "mode": request.arguments["mode"],
-            "labels": self.columns,
-        }
-        scores = novelty(matching.coupling, x, y, rng)
-        # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
-        agreement = matching.agreement
-        if settings["mode"] == "wasserstein":
-            agreement = familiarity(scores) * (1 if agreement is None else agreement)
-        store.put_alignment(
-            self._edits,
-            replace(matching, joint=(x, y), agreement=agreement),
-            scores,
-            {name: plain(value) for name, value in settings.items() if value is not None},
-            self.labelling.key,
-        )
-        alignment = store.Alignment(matching.coupling, (x, y), agreement)
-        for column, labels in zip(self.columns, self._labels, strict=True):
-            transfer_labels(self._edits[0], alignment, self.reference, column, labels, self.labelling)
-        self._edits[0].fields.update(fields)
-        store.commit(*self._edits)
-
-
-def plain(value: Any) -> Any:
-    """An option's value in a form that `uns` can save."""
-    if isinstance(value, int) and value.bit_length() > 63:
-        return str(value)
-    if isinstance(value, str | int | float | np.generic):
-        return value
-    if isinstance(value, tuple | list) and len(value) <= 100:
-        return [str(plain(item)) for item in value]
-    return getattr(value, "__name__", "none" if value is None else type(value).__name__)

@@ -9,8 +9,9 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._checks import require_memory, require_range
+from scmrec._types import Floats
 from scmrec.tl._columns import as_labels, read_column
-from scmrec.transfer import confidence, vote
+from scmrec.transfer import Ballot, confidence, vote
 
 
 @dataclass(frozen=True)
@@ -35,24 +36,33 @@ class Labelling:
             require_memory(4 * n_cells * n_labels, request, "Leave probabilities=False.")
         return labels
 
+    def put(
+        self,
+        edit: store.Edit,
+        reference: AnnData,
+        column: str,
+        labels: Any,
+        votes: tuple[Ballot, Floats],
+        agreement: Floats | None,
+    ) -> None:
+        """Put the result of `count_votes` into the edit."""
+        ballot, certainty = votes
+        certainty = certainty if agreement is None else certainty * agreement
+        winners = np.where(certainty >= self.min_confidence, ballot.winners, -1)
+        store.put_labels(
+            edit,
+            column,
+            pd.Categorical.from_codes(winners, dtype=labels.dtype),
+            certainty,
+            ballot.shares.astype(np.float32).toarray() if self.probabilities else None,
+            reference.uns.get(f"{column}_colors"),
+            self.key,
+        )
 
-def transfer_labels(
-    edit: store.Edit, alignment: store.Alignment, reference: AnnData, column: str, labels: Any, how: Labelling
-) -> None:
-    """Put the coupling's vote on `labels` into the edit."""
+
+def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Ballot, Floats]:
+    """The coupling's vote on `labels`, and its confidence where the match itself is trusted."""
     ballot = vote(alignment.coupling, labels.codes, len(labels.categories))
     x, y = alignment.joint or (None, None)
     # A seed of its own gives a column the same confidence whenever it is transferred.
-    certainty = confidence(ballot, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))
-    if alignment.agreement is not None:
-        certainty = certainty * alignment.agreement
-    winners = np.where(certainty >= how.min_confidence, ballot.winners, -1)
-    store.put_labels(
-        edit,
-        column,
-        pd.Categorical.from_codes(winners, dtype=labels.dtype),
-        certainty,
-        ballot.shares.astype(np.float32).toarray() if how.probabilities else None,
-        reference.uns.get(f"{column}_colors"),
-        how.key,
-    )
+    return ballot, confidence(ballot, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))

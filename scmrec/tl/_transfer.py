@@ -15,7 +15,7 @@ from scmrec._types import Floats, Seed
 from scmrec.features import open_source
 from scmrec.manifold import smooth as low_pass
 from scmrec.tl._columns import is_amount, names_in, read_column
-from scmrec.tl._labels import Labelling, transfer_labels
+from scmrec.tl._labels import Labelling, count_votes
 from scmrec.transfer import project
 
 
@@ -95,7 +95,8 @@ def mrec_transfer(
                 store.put_values(edit, "obs", column, average(numbers[:, None])[:, 0], key)
             else:
                 labels = labelling.claim(edit, reference, column)
-                transfer_labels(edit, alignment, reference, column, labels, labelling)
+                votes = count_votes(alignment, labels)
+                labelling.put(edit, reference, column, labels, votes, alignment.agreement)
         for entry in entries:
             values, names = _read_entry(reference, entry, query.n_obs)
             means = average(values)

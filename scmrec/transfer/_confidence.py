@@ -43,7 +43,7 @@ def confidence(
 def _loyalty(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: Ints) -> Floats:
     """How firmly the reference cells that elected a cell's label win for all cells that they vote on."""
     entries = coupling.indptr, coupling.indices, coupling.data.astype(np.float64, copy=False)
-    loyalty, tallies = np.zeros(len(winners)), np.zeros((len(codes), 3))
+    loyalty, tallies = np.zeros(len(winners)), np.zeros((len(codes), 3), np.float32)
     tallies[:, 0] = codes
     _count_loyalty(*entries, winners, shares, tallies, loyalty)
     return loyalty

@@ -21,10 +21,10 @@ class Ballot:
 
 def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Ballot:
     """Add up each query cell's mass by the reference's label `codes`. A code of -1 casts no vote."""
-    voters = codes >= 0
-    starts = np.concatenate([[0], np.cumsum(voters)]).astype(np.int32)
-    membership = sparse.csr_array(
-        (np.ones(starts[-1]), codes[voters].astype(np.int32), starts), shape=(len(codes), n_labels)
-    )
-    mass = sparse.csr_array(coupling) @ membership
+    # Each entry moves to its label's column, or to a spare last one. The product then adds up each row's
+    # entries and drops the spare, with tables small enough to stay in the cache.
+    columns = np.where(codes >= 0, codes, np.int64(n_labels)).astype(np.min_scalar_type(n_labels))
+    entries = coupling.data, columns.take(coupling.indices).astype(coupling.indices.dtype), coupling.indptr
+    relabelled = sparse.csr_array(entries, shape=(coupling.shape[0], n_labels + 1))
+    mass = relabelled @ sparse.eye_array(n_labels + 1, n_labels, format="csr")
     return Ballot(winners=row_peaks(mass)[0], shares=row_shares(mass))

@@ -1,0 +1,85 @@
+"""The AnnData side of one alignment: what is read before it, and stored after."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from scmrec import _store as store
+from scmrec._blocks import parallel_map
+from scmrec._checks import warn
+from scmrec._types import Floats
+from scmrec.recursion import Matching
+from scmrec.tl._labels import Labelling, count_votes
+from scmrec.tl._request import Request, read_request
+from scmrec.transfer import familiarity, novelty
+
+
+class Job:
+    """The AnnData side of one alignment. Making it refuses what could not be stored afterwards."""
+
+    def __init__(self, query: AnnData, reference: AnnData, columns: list[str], labelling: Labelling) -> None:
+        self.query, self.reference, self.columns, self.labelling = query, reference, columns, labelling
+        self._edits = store.open_alignment(query, reference, labelling.key)
+        self._labels = [labelling.claim(self._edits[0], reference, column) for column in columns]
+
+    def read(self, options: Mapping[str, Any], rng: np.random.Generator) -> Request:
+        """The engine's input, by the options of `read_request`."""
+        label = self.columns[0] if self.columns else None
+        return read_request(
+            self.query, self.reference, label=label, key=self.labelling.key, rng=rng, **options
+        )
+
+    def write(
+        self,
+        request: Request,
+        matching: Matching,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+        **fields: Any,
+    ) -> None:
+        """Voice the doubts, transfer the labels, and store it all; `fields` join `query.uns[key]`."""
+        for doubt in matching.doubts:
+            warn(doubt)
+        given = [request.arguments["x"], request.arguments["y"], *(request.arguments.get("shared") or ())]
+        x, y = (z.copy() if any(np.may_share_memory(z, g) for g in given) else z for z in matching.joint)
+        settings = {
+            **params,
+            **vars(self.labelling),
+            "mode": request.arguments["mode"],
+            "labels": self.columns,
+        }
+        saved = {name: plain(value) for name, value in settings.items() if value is not None}
+
+        def judge_cells() -> Floats | None:
+            scores, agreement = novelty(matching.coupling, x, y, rng), matching.agreement
+            # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
+            if settings["mode"] == "wasserstein":
+                agreement = familiarity(scores) * (1 if agreement is None else agreement)
+            judged = replace(matching, joint=(x, y), agreement=agreement)
+            store.put_alignment(self._edits, judged, scores, saved, self.labelling.key)
+            return agreement
+
+        alignment = store.Alignment(matching.coupling, (x, y), None)
+        steps: list[Callable[[], Any]] = [judge_cells]
+        steps += [partial(count_votes, alignment, labels) for labels in self._labels]
+        agreement, *counts = parallel_map(call, steps)
+        for column, labels, votes in zip(self.columns, self._labels, counts, strict=True):
+            self.labelling.put(self._edits[0], self.reference, column, labels, votes, agreement)
+        self._edits[0].fields.update(fields)
+        store.commit(*self._edits)
+
+
+def plain(value: Any) -> Any:
+    """An option's value in a form that `uns` can save."""
+    if isinstance(value, int) and value.bit_length() > 63:
+        return str(value)
+    if isinstance(value, str | int | float | np.generic):
+        return value
+    if isinstance(value, tuple | list) and len(value) <= 100:
+        return [str(plain(item)) for item in value]
+    return getattr(value, "__name__", "none" if value is None else type(value).__name__)
