@@ -22,10 +22,11 @@ _FLAT = 1e-6
 _SHARP = 2.5
 # Above this many reference cells only the axes give a motion, which is checked but not improved.
 _LARGE = 2**14
-_PROBES = 512
+_PROBES = 256
 _LARGE_PROBES = 48
 _ROUNDS = 30
-_LEAST_GAIN = 0.005
+# A copy locks in within a few rounds; two samples of one shape creep on by a percent or so.
+_LEAST_GAIN = 0.02
 # Two fits are rivals if neither's error is this many times the other's; float32 blurs smaller errors.
 _RIVAL = 1.5
 _ROUNDING = 1e-4
@@ -59,9 +60,9 @@ def place_copy(
     large = len(y.points) > _LARGE
     starts = _by_axes(x, y, u, v) if by_axes else []
     starts += [] if large else [_by_plan(x.centres(u), y.centres(v), plan) for plan in plans]
-    probes = u[sample_rows(len(u), _LARGE_PROBES if large else _PROBES, rng)]
-    fits = [_improve(probes, y, *start, 0 if large else _ROUNDS, rng) for start in starts]
-    fits = [fit for fit in fits if np.mean(_SHARP * fit.gaps[:, 0] < fit.gaps[:, 1]) > 0.6]
+    probes = u[sample_rows(len(u), _LARGE_PROBES if large else max(_PROBES, u.shape[1]), rng)]
+    tried = parallel_map(lambda start: _improve(probes, y, *start, 0 if large else _ROUNDS, rng), starts)
+    fits = [fit for fit in tried if np.mean(_SHARP * fit.gaps[:, 0] < fit.gaps[:, 1]) > 0.6]
     if not fits:
         return None
     best = min(fits, key=lambda fit: fit.error)
