@@ -1,18 +1,16 @@
 """One AnnData object as the diffusion methods read it, and write to it."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData, ImplicitModificationWarning
+from anndata import AnnData
 from scipy import sparse
 
 from scmrec._blocks import map_rows
 from scmrec._checks import require_key, require_memory, require_range
+from scmrec._store import quietly, read_layer
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features import Input, Source, open_source, prepare_alone, principal_axes
 
@@ -47,26 +45,13 @@ class Cells:
         return full
 
 
-def check_cells(adata: AnnData, side: str = "adata") -> None:
-    """Refuse anything but an AnnData object that has cells."""
-    if not isinstance(adata, AnnData):
-        cure = 'one modality, such as mdata["rna"]' if hasattr(adata, "mod") else "an AnnData object"
-        raise TypeError(f"{side} is a {type(adata).__name__}. Give {cure}.")
-    if adata.n_obs == 0:
-        raise ValueError(f"{side} has no cells. Check the filter that made it.")
-
-
 def read_matrix(
     adata: AnnData, layer: str | None, columns: Ints | None = None, side: str = "adata"
 ) -> Source:
     """`X` or a layer, cut to `columns`."""
-    layers = [name for name in adata.layers if name is not None]
-    if layer is not None:
-        require_key(layer, layers, f"{side}.layers")
-    matrix = adata.X if layer is None else adata.layers[layer]
-    if matrix is None or adata.n_vars == 0:
-        raise ValueError(f"{side}.X holds nothing. Name a layer with layer=, or coordinates with use_rep=.")
-    return open_source(matrix, f"{side}.X" if layer is None else f"{side}.layers[{layer!r}]", columns)
+    if adata.n_vars == 0:
+        raise ValueError(f"{side} has no features. Name coordinates with use_rep=.")
+    return open_source(*read_layer(adata, side, layer), columns)
 
 
 def read_rows(source: Source, rows: Ints | None = None) -> Any:
@@ -144,15 +129,6 @@ def put(adata: AnnData, slot: Literal["obsm", "layers"], key: str, value: Any, *
             adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
         getattr(adata, slot)[key] = value
     return adata
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silence AnnData on what is meant, or was told before: a view is detached, or names repeat."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ImplicitModificationWarning)
-        warnings.filterwarnings("ignore", ".* names are not unique")
-        yield
 
 
 def var_frame(adata: AnnData) -> pd.DataFrame:

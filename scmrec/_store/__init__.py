@@ -11,7 +11,16 @@ from scmrec._store._alignment import (
     read_result,
     write_outlier_scores,
 )
-from scmrec._store._edit import Edit, check_pair, commit, copy_pair, obs_frame
+from scmrec._store._edit import (
+    Edit,
+    check_cells,
+    check_pair,
+    commit,
+    copy_pair,
+    obs_frame,
+    quietly,
+    read_layer,
+)
 from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
 from scmrec._store._transferred import (
@@ -27,6 +36,7 @@ __all__ = [
     "Alignment",
     "Edit",
     "Prepared",
+    "check_cells",
     "check_pair",
     "check_prepared_keys",
     "claim_transfer",
@@ -43,9 +53,11 @@ __all__ = [
     "put_imputed",
     "put_labels",
     "put_values",
+    "quietly",
     "read_alignment",
     "read_coupling",
     "read_joint",
+    "read_layer",
     "read_own_space",
     "read_prepared",
     "read_result",

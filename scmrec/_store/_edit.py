@@ -7,27 +7,43 @@ from typing import Any, Literal, TypeAlias
 
 from anndata import AnnData, ImplicitModificationWarning
 
+from scmrec._checks import require_key
 from scmrec._store._keys import FORMAT
 
 Slot: TypeAlias = Literal["obs", "obsm", "uns"]
 _SLOTS: tuple[Slot, ...] = ("obs", "obsm", "uns")
 
 
+def check_cells(adata: AnnData, name: str = "adata") -> None:
+    """Refuse anything but an AnnData object that has cells."""
+    if not isinstance(adata, AnnData):
+        cure = 'one modality, such as mdata["rna"]' if hasattr(adata, "mod") else "an AnnData object"
+        raise TypeError(f"{name} is a {type(adata).__name__}. Give {cure}.")
+    if adata.n_obs == 0:
+        raise ValueError(f"{name} has no cells. Check the filter that made it.")
+
+
+def read_layer(adata: AnnData, side: str, layer: str | None, advice: str = "") -> tuple[Any, str]:
+    """`X` or a layer, and what errors should call it."""
+    if layer is not None:
+        require_key(layer, [name for name in adata.layers if name is not None], f"{side}.layers", advice)
+        return adata.layers[layer], f"{side}.layers[{layer!r}]"
+    if (matrix := adata.X) is None:
+        raise ValueError(f"{side}.X is None. Name the layer that holds the values with layer=.")
+    return matrix, f"{side}.X"
+
+
 def check_pair(query: AnnData, reference: AnnData) -> None:
     """Refuse anything but two different AnnData objects that have cells."""
-    for side, adata in (("query", query), ("reference", reference)):
-        if not isinstance(adata, AnnData):
-            cure = 'one modality, such as mdata["rna"]' if hasattr(adata, "mod") else "an AnnData object"
-            raise TypeError(f"The {side} is a {type(adata).__name__}. Give {cure}.")
-        if adata.n_obs == 0:
-            raise ValueError(f"The {side} has no cells. Check the filter that made it.")
+    check_cells(query, "The query")
+    check_cells(reference, "The reference")
     if query is reference:
         raise ValueError("The query and the reference are one object. Give a .copy() as one of them.")
 
 
 def copy_pair(query: AnnData, reference: AnnData) -> tuple[AnnData, AnnData]:
     """Copies of both objects; of a backed one, in memory."""
-    with _quiet_about_repeats():
+    with quietly():
         first, second = (a.to_memory(copy=True) if a.isbacked else a.copy() for a in (query, reference))
     return first, second
 
@@ -108,8 +124,7 @@ class Edit:
 def commit(*edits: Edit) -> None:
     """Apply the edits. After an error or an interrupt, the objects hold what they held before."""
     undo: list[tuple[AnnData, Slot, str, Any]] = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ImplicitModificationWarning)
+    with quietly():
         try:
             for edit in edits:
                 _detach(edit.adata)
@@ -125,16 +140,16 @@ def commit(*edits: Edit) -> None:
 def _detach(adata: AnnData) -> None:
     """Make a view an object of its own, so that its parent stays as it is, and load a lazy `obs`."""
     if adata.is_view:
-        with _quiet_about_repeats():
-            adata.uns = dict(adata.uns)
+        adata.uns = dict(adata.uns)
     if hasattr(adata.obs, "to_memory"):
         adata.obs = obs_frame(adata)
 
 
 @contextmanager
-def _quiet_about_repeats() -> Iterator[None]:
-    """Names that repeat are no harm here, and the user was told when the object was made."""
+def quietly() -> Iterator[None]:
+    """Silence AnnData on what is meant, or was told before: a view is detached, or names repeat."""
     with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ImplicitModificationWarning)
         warnings.filterwarnings("ignore", ".* names are not unique")
         yield
 

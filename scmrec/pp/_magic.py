@@ -9,7 +9,6 @@ from scmrec import _store as store
 from scmrec import manifold
 from scmrec._blocks import workers
 from scmrec._cells import (
-    check_cells,
     check_writable,
     feature_columns,
     put,
@@ -19,6 +18,7 @@ from scmrec._cells import (
     require_dense,
 )
 from scmrec._checks import as_generator, require_range
+from scmrec._store import check_cells
 from scmrec._types import Seed
 
 

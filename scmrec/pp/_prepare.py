@@ -119,17 +119,8 @@ def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symb
         raise ValueError(
             f"The {side} has no features. Check the filter that made it, or align with use_rep=."
         )
-    where, matrix = _matrix(cells, side, layer)
+    advice = "A (query, reference) tuple with None reads a side's X."
+    matrix, where = _store.read_layer(cells, side, layer, advice)
     var = cells.var if isinstance(cells.var, pd.DataFrame) else cells.var.to_memory()
     positions = np.asarray(cells.obsm["spatial"]) if "spatial" in cells.obsm else None
     return Input(side, where, matrix, var, modality, gene_symbols, positions)
-
-
-def _matrix(cells: AnnData, side: str, layer: str | None) -> tuple[str, Any]:
-    layers = [name for name in cells.layers if name is not None]
-    if layer is not None:
-        require_key(layer, layers, f"{side}.layers", "A (query, reference) tuple with None reads a side's X.")
-        return f"{side}.layers[{layer!r}]", cells.layers[layer]
-    if (matrix := cells.X) is None:
-        raise ValueError(f"{side}.X is None. Name the layer of counts with layer=.")
-    return f"{side}.X", matrix

@@ -11,8 +11,9 @@ from scipy import sparse
 from scmrec import _store as store
 from scmrec import manifold
 from scmrec._blocks import workers
-from scmrec._cells import check_cells, quietly, read_cells, read_matrix, read_rows, require_dense, var_frame
+from scmrec._cells import read_cells, read_matrix, read_rows, require_dense, var_frame
 from scmrec._checks import as_generator, require_choice, require_range
+from scmrec._store import check_cells, quietly
 from scmrec._types import Floats, Ints, Seed
 
 _CURE = "Keep fewer features, or generate fewer cells with n_cells=."

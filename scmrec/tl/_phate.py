@@ -4,8 +4,9 @@ from anndata import AnnData
 
 from scmrec import manifold
 from scmrec._blocks import workers
-from scmrec._cells import check_cells, check_writable, put, read_cells
+from scmrec._cells import check_writable, put, read_cells
 from scmrec._checks import as_generator, require_memory, require_range
+from scmrec._store import check_cells
 from scmrec._types import Seed
 
 # Matrices of landmarks by landmarks that are held at once, in float64.

@@ -6,8 +6,9 @@ from anndata import AnnData
 
 from scmrec import manifold
 from scmrec._blocks import workers
-from scmrec._cells import check_cells, read_cells
+from scmrec._cells import read_cells
 from scmrec._checks import as_generator, require_memory, require_range
+from scmrec._store import check_cells
 from scmrec._types import Seed
 from scmrec.tl._samples import read_groups, sample_table
 

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from scmrec import manifold
 from scmrec._blocks import parallel_map, workers
-from scmrec._cells import check_cells, read_cells
+from scmrec._cells import read_cells
 from scmrec._checks import as_generator, require_range
+from scmrec._store import check_cells
 from scmrec._types import Floats, Ints, Seed
 from scmrec.graph import decay_kernel
 from scmrec.tl._samples import read_groups, sample_table

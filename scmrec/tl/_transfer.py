@@ -129,14 +129,11 @@ def _read_features(
     reference: AnnData, names: list[str], layer: str | None, n_cells: int
 ) -> tuple[csr_array, Any]:
     """The values of every feature that has one of these names, in their order, and its name."""
-    if layer is not None:
-        require_key(layer, [name for name in reference.layers if name is not None], "reference.layers")
     columns, missing = reference.var_names.get_indexer_non_unique(names)
     if len(missing):
         require_key(names[missing[0]], reference.var_names, "reference.var_names")
     _require_fits(n_cells, len(columns), np.float32)
-    matrix, where = (reference.X, "X") if layer is None else (reference.layers[layer], f"layers[{layer!r}]")
-    source = open_source(matrix, f"reference.{where}", columns)
+    source = open_source(*store.read_layer(reference, "reference", layer), columns)
     return source.take(np.arange(reference.n_obs)), reference.var_names[columns]
 
 

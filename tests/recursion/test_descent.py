@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scmrec import match
 from scmrec.matchers import Problem, sinkhorn
 from scmrec.partition import kmeans
+from scmrec.pp import mrec_prepare
 from scmrec.recursion._sparse import thin
 
 
@@ -79,6 +80,17 @@ def test_balanced_transport_costs_nearly_the_optimum(dims, options):
     paid = result.coupling.multiply(cost).sum()
     assert paid < 1.05 * ot.emd2([], [], cost, numItermax=10**7)
     assert result.distortion == pytest.approx(paid**0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("dims", [2, 30])
+@pytest.mark.parametrize("name", ["pbmc_kang_donors", "pancreas_human_mouse", "flow_hipc_tcells"])
+def test_balanced_transport_of_real_cells_costs_nearly_the_optimum(real_pair, name, dims):
+    query, reference, _ = real_pair(f"batches/{name}")
+    mrec_prepare(query, reference)
+    x, y = (side.obsm["mrec_prepared"][:2000, :dims] for side in (query, reference))
+    cost, coupling = cdist(x, y, "sqeuclidean"), match(x, y, mode="wasserstein", balance=1).coupling
+    assert coupling.multiply(cost).sum() < 1.05 * ot.emd2([], [], cost, numItermax=10**7)
+    assert np.abs(coupling.sum(axis=0) - 1 / len(y)).sum() < 1e-4
 
 
 def test_free_cells_find_their_nearest_neighbour_through_the_recursion():

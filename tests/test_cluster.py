@@ -15,6 +15,7 @@ from scmrec.features import _source
 
 # A cluster leaves sockets and loops for the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
+LOOPBACK = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 
 
 def labelled(query, reference):
@@ -43,8 +44,7 @@ def test_cluster_gives_the_local_result(tmp_path, monkeypatch):
         da.from_array(sparse.csr_matrix(side.X), chunks=(100, -1), asarray=False)
         for side in (query, reference)
     )
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster):
+    with LocalCluster(**LOOPBACK) as cluster, Client(cluster):
         fatal = lazy(query, ours.map_blocks(die_once, meta=ours._meta))
         results = [
             labelled(fatal, reference.copy()),
@@ -54,3 +54,30 @@ def test_cluster_gives_the_local_result(tmp_path, monkeypatch):
     for coordinates, labels in results:
         np.testing.assert_allclose(coordinates, expected[0], atol=1e-3)
         assert np.mean(labels == expected[1]) >= 0.99
+
+
+def test_sub_problems_and_searches_run_on_the_workers(tmp_path):
+    query, reference = scmrec.datasets.three_gaussians(4000)
+    options = {"use_rep": "X", "mode": "wasserstein", "labels": "cell_type", "leaf_size": 200}
+    grid, caller, died = {"n_clusters": [4, 8]}, os.getpid(), tmp_path / "died"
+    table = scmrec.tl.mrec_search(query, reference, grid=grid, **options)
+    scmrec.tl.mrec_align(query, reference, n_clusters=4, **options)
+    expected = query.obsm["mrec_coupling"]
+
+    def fatal(problem):
+        if os.getpid() != caller and not died.exists():
+            died.touch()
+            os._exit(1)
+        return scmrec.matchers.sinkhorn(problem)
+
+    def only_remote(problem):
+        assert os.getpid() != caller
+        return scmrec.matchers.sinkhorn(problem)
+
+    fatal.batched = only_remote.batched = True
+    with LocalCluster(**LOOPBACK) as cluster, Client(cluster):
+        scmrec.tl.mrec_align(query, reference, n_clusters=4, matcher=fatal, **options)
+        assert died.exists()
+        assert abs(query.obsm["mrec_coupling"] - expected).sum() < 1e-4
+        remote = scmrec.tl.mrec_search(query, reference, grid=grid, matcher=only_remote, **options)
+    np.testing.assert_allclose(remote["distortion"], table["distortion"], rtol=1e-4)
