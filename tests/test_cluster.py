@@ -15,7 +15,8 @@ from scmrec.features import _source
 
 # A cluster leaves sockets and loops for the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
-LOOPBACK = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+# Any free port, so that two runs of the tests can share a machine.
+LOOPBACK = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def labelled(query, reference):
