@@ -119,7 +119,7 @@ def _destinations(coupling: csr_array, weights: Floats, y: Floats) -> Floats:
 
 
 def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -> Rules:
-    balance = placement.balance if settings.balance is None else settings.balance
+    balance = settings.balance_or(placement.balance)
     bandwidth = placement.bandwidth
     if settings.epsilon is not None or (bandwidth is None and balance < 1):
         x = placement.x[sample_rows(len(placement.x), _QUERY_SAMPLE, rng)]

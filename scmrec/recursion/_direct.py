@@ -50,7 +50,7 @@ def match_directly(
         dx=_unit_distances(gx, query.weights),
         dy=_unit_distances(gy, reference.weights),
         alpha=1.0 if cost is None else _ALPHA if settings.alpha is None else settings.alpha,
-        balance=1.0 if settings.balance is None else settings.balance,
+        balance=settings.balance_or(1.0),
         epsilon=settings.epsilon or _EPSILON,
         steps=_STEPS,
     )

@@ -44,7 +44,7 @@ def match_parts(pairing: Pairing, ours: Grouping, alpha: float, settings: Settin
             dx=dx,
             dy=dy / (float(matched @ dy @ matched) or 1.0),
             alpha=alpha,
-            balance=_BALANCE if settings.balance is None else settings.balance,
+            balance=settings.balance_or(_BALANCE),
             epsilon=settings.epsilon or _BLUR,
             start=plans[-1] if plans else link_choices(cost, theirs, _START_BLUR) * ours.masses[:, None],
             steps=2,

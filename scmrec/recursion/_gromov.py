@@ -39,7 +39,7 @@ def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.rando
         rivals = [] if guided or n_views(x, y) > 1 else plain
         placement = copy or place_balanced(x, y, verdict, rivals, settings, rng)
     else:
-        placement = copy or place_relaxed(x, y, verdict, settings.balance)
+        placement = copy or place_relaxed(x, y, verdict, settings.balance_or(1.0))
 
     names = (side.view(0 if copy else verdict.winner.view).name for side in (x, y))
     notes = {

@@ -43,12 +43,12 @@ def place_balanced(
     return _extended(x, y, refined, verdict, _FAITHFUL_RIDGE)
 
 
-def place_relaxed(x: Outline, y: Outline, verdict: Verdict, balance: float | None) -> Placement:
+def place_relaxed(x: Outline, y: Outline, verdict: Verdict, balance: float) -> Placement:
     """Each query part moves towards its partners, which lets a free descent keep what the masses told."""
     lifted = _lifted(x, y, verdict)
     pull = images(verdict.plan, y.centres(lifted.y)) - x.centres(lifted.x)
     reach = (_LONGEST_PULL * verdict.winner.distortion + 1e-3) ** 2
-    pull *= np.exp(-np.square(squared_norms(pull) / reach))[:, None] * (1 if balance is None else balance)
+    pull *= np.exp(-np.square(squared_norms(pull) / reach))[:, None] * balance
     pulled = Placement(lifted.x + pull[x.parts], lifted.y, bandwidth=_BANDWIDTH, support=_SUPPORT)
     return _extended(x, y, pulled, verdict, _SMOOTH_RIDGE)
 

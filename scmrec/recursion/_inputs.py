@@ -44,3 +44,7 @@ class Settings:
     epsilon: float | None = None
     #: Whether the shared coordinates stand for a given cost, so that they hold only as they are.
     exact_links: bool = False
+
+    def balance_or(self, default: float) -> float:
+        """The user's balance, or else what `"auto"` stands for at this step."""
+        return default if self.balance is None else self.balance

@@ -37,7 +37,6 @@ def run(
         coupling = descend(placement, pair.query, pair.reference, settings, descending)
     else:
         coupling, placement = match_directly(pair.query, pair.reference, settings, placing)
-    balance = placement.balance if settings.balance is None else settings.balance
     matching = Matching(
         coupling=coupling,
         mapping=row_peaks(coupling)[0],
@@ -45,7 +44,7 @@ def run(
         joint=placement.joint or (placement.x, placement.y),
         stability=float(placement.stability),
         agreement=placement.agreement,
-        notes={"balance": balance, **placement.notes},
+        notes={"balance": settings.balance_or(placement.balance), **placement.notes},
         doubts=placement.doubts,
     )
     return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
