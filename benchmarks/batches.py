@@ -11,11 +11,11 @@ from collections import defaultdict
 from functools import cache
 
 import anndata
-import batches_cases as cases
+import subsets as cases
 import batches_peers as peers
 import numpy as np
 import pandas as pd
-from common import data_folder, label_scores, load_pair, print_table
+from common import calibration_error, data_folder, label_scores, load_pair, print_table
 from sklearn.metrics import roc_auc_score
 
 import scmrec
@@ -55,13 +55,6 @@ def each_case(make, n_seeds):
         for seed in range(n_seeds):
             for name, kept, offered in make(truth, known, np.random.default_rng(seed)):
                 yield pair, seed, name, (query[kept], reference[offered]), truth[kept], known[offered]
-
-
-def calibration_error(right, confidence):
-    """The expected calibration error over ten bins of equal width."""
-    return np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)).sum() / len(
-        right
-    )
 
 
 def show(table, mean=True):

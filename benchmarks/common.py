@@ -49,6 +49,12 @@ def label_scores(truth, predicted, reference_labels):
     return float(np.mean(truth == predicted)), float(np.mean(f1))
 
 
+def calibration_error(right, confidence):
+    """The expected calibration error over ten bins of equal width."""
+    bins = np.minimum(confidence * 10, 9).astype(int)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
+
+
 def timed(function):
     """`(result, seconds of wall time)` of one call."""
     start = time.perf_counter()
