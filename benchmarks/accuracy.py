@@ -168,10 +168,8 @@ def main():
     if arguments.against:
         earlier = pd.read_csv(arguments.against, sep="\t").fillna({"name": ""})
         table, earlier = (a.merge(b[KEYS]) for a, b in ((table, earlier), (earlier, table)))
-        both = table.merge(earlier, on=KEYS).fillna(0)
-        print(
-            f"\nThe same labels in {np.sum(both['digest_x'] == both['digest_y'])} of {len(both)} runs. Changes:"
-        )
+        digests = table.merge(earlier, on=KEYS)[["digest_x", "digest_y"]].fillna(0)
+        print(f"\nThe same labels in {np.sum(digests.nunique(axis=1) == 1)} of {len(digests)} runs. Changes:")
         show((summary(table, by) - summary(earlier, by)).drop(columns="cases"))
 
 

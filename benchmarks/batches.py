@@ -11,10 +11,10 @@ from collections import defaultdict
 from functools import cache
 
 import anndata
-import subsets as cases
 import batches_peers as peers
 import numpy as np
 import pandas as pd
+import subsets as cases
 from common import calibration_error, data_folder, label_scores, load_pair, print_table
 from sklearn.metrics import roc_auc_score
 

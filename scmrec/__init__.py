@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scmrec import datasets, matchers, metrics, partition, pl, pp, tl
     from scmrec._checks import AlignmentWarning
-    from scmrec.recursion import Matching, match
+    from scmrec.engine import Matching, match
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
     "tl",
 ]
 
-_HOMES = {"AlignmentWarning": "_checks", "Matching": "recursion", "match": "recursion"}
+_HOMES = {"AlignmentWarning": "_checks", "Matching": "engine", "match": "engine"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import scmrec
-from scmrec.features import _source
+from scmrec.features.io import _source
 
 # A cluster leaves sockets and loops for the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")

@@ -10,7 +10,10 @@ import scmrec
 PACKAGE = Path(scmrec.__file__).parent
 LAYERS = [
     {"__init__", "__main__", "_cli", "_cells", "pp", "tl", "pl", "datasets", "_store"},
-    {"features", "recursion", "transfer", "manifold"},
+    {"features", "engine", "transfer", "manifold"},
+    {"models"},
+    {"recursion"},
+    {"_inputs", "_joint"},
     {"partition", "matchers", "metrics"},
     {"geometry"},
     {"graph"},
@@ -43,7 +46,7 @@ def test_imports_run_down_the_layers():
             if package != "scmrec" or target == home:
                 continue
             depth = DEPTH.get(target, 0)
-            if depth < DEPTH[home] or (depth == DEPTH[home] and depth in (1, 2)):
+            if depth < DEPTH[home] or (depth == DEPTH[home] and depth in (1, 5)):
                 faults.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert faults == []
 

@@ -17,7 +17,7 @@ from scmrec._store._prepared import fingerprint, prepared_key
 from scmrec._types import Floats, Ints
 
 if TYPE_CHECKING:
-    from scmrec.recursion import Matching
+    from scmrec.engine import Matching
 
 
 @dataclass(frozen=True)

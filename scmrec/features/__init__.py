@@ -1,11 +1,11 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
-from scmrec.features._assay import Input, Preparation
-from scmrec.features._modality import MODALITIES
-from scmrec.features._normalise import Normaliser
-from scmrec.features._pca import principal_axes
 from scmrec.features._prepare import prepare, prepare_alone
-from scmrec.features._source import Source, open_source
+from scmrec.features.detect._assay import Input, Preparation
+from scmrec.features.detect._modality import MODALITIES
+from scmrec.features.embed._normalise import Normaliser
+from scmrec.features.embed._pca import principal_axes
+from scmrec.features.io._source import Source, open_source
 
 __all__ = [
     "MODALITIES",

@@ -10,16 +10,16 @@ from scipy.sparse import csr_array
 
 from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
-from scmrec.features._assay import Assay, Preparation
-from scmrec.features._embed import embed, embed_alone
-from scmrec.features._link_space import fit_link_space
-from scmrec.features._links import POSITION_NAMES, find_links
-from scmrec.features._normalise import Normaliser, detections, normaliser
-from scmrec.features._pca import Embedding
-from scmrec.features._shared import feature_ids, shared_features
-from scmrec.features._sparse import Block
-from scmrec.features._tables import TableSource
 from scmrec.features._within import prepare_within
+from scmrec.features.detect._assay import Assay, Preparation
+from scmrec.features.detect._shared import feature_ids, shared_features
+from scmrec.features.embed._normalise import Normaliser, detections, normaliser
+from scmrec.features.embed._pca import Embedding
+from scmrec.features.embed._recipes import embed, embed_alone
+from scmrec.features.io._sparse import Block
+from scmrec.features.io._tables import TableSource
+from scmrec.features.links._find import POSITION_NAMES, find_links
+from scmrec.features.links._space import fit_link_space
 
 # Positions with fewer features than this are a map with a few markers, not an expression data set.
 _MARKERS = 20

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from scmrec._types import Floats
-from scmrec.features._assay import Input, Preparation, open_assay, open_assays
-from scmrec.features._embed import embed_alone
 from scmrec.features._linked import is_map, prepare_linked
 from scmrec.features._within import prepare_within
+from scmrec.features.detect._assay import Input, Preparation, open_assay, open_assays
+from scmrec.features.embed._recipes import embed_alone
 
 
 def prepare(

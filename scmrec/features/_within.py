@@ -8,15 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from scmrec._types import Floats, Ints
-from scmrec.features._assay import Assay, Preparation
-from scmrec.features._embed import embed, embed_alone
-from scmrec.features._modality import AXIS
-from scmrec.features._names import describe, share_like
-from scmrec.features._pca import Embedding
-from scmrec.features._peaks import incidence, link_peaks
-from scmrec.features._shared import shared_features
-from scmrec.features._sparse import Block
-from scmrec.features._values import are_roots, has_unit_variances
+from scmrec.features.detect._assay import Assay, Preparation
+from scmrec.features.detect._modality import AXIS
+from scmrec.features.detect._names import describe, share_like
+from scmrec.features.detect._shared import shared_features
+from scmrec.features.detect._values import are_roots, has_unit_variances
+from scmrec.features.embed._pca import Embedding
+from scmrec.features.embed._recipes import embed, embed_alone
+from scmrec.features.io._peaks import incidence, link_peaks
+from scmrec.features.io._sparse import Block
 
 # Fewer shared features than this share of the shorter list, and than this number, match by accident.
 _LEAST_SHARE, _ENOUGH = 0.1, 200

@@ -1,6 +1,7 @@
-"""The MREC scheme: a top level for each mode, and one descent for all."""
+"""The paper's Algorithm 1: partition, match the parts, and recurse, once both sides lie in one space."""
 
-from scmrec.recursion._match import MODES, Metric, Mode, match
-from scmrec.recursion._result import Matching
+from scmrec.recursion._descent import descend
+from scmrec.recursion._leaves import Piece, assemble, bind_anchors
+from scmrec.recursion._sparse import thin
 
-__all__ = ["MODES", "Matching", "Metric", "Mode", "match"]
+__all__ = ["Piece", "assemble", "bind_anchors", "descend", "thin"]

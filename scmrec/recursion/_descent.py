@@ -9,13 +9,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scmrec._blocks import BLOCK_VALUES, parallel_map, sample_rows
+from scmrec._inputs import Settings, Side
+from scmrec._joint import Placement
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Points
 from scmrec.partition import nearest
-from scmrec.recursion._inputs import Settings, Side
 from scmrec.recursion._leaves import Piece, assemble, match_leaves
 from scmrec.recursion._members import group, merge
-from scmrec.recursion._placement import Placement
 from scmrec.recursion._split import count_parts, cut, split
 from scmrec.recursion._task import Cells, Child, Rules, Task
 

@@ -13,7 +13,7 @@ from scmrec import _store as store
 from scmrec._blocks import parallel_map
 from scmrec._checks import warn
 from scmrec._types import Floats
-from scmrec.recursion import Matching
+from scmrec.engine import Matching
 from scmrec.tl._labels import Labelling, count_votes
 from scmrec.tl._request import Request, read_request
 from scmrec.transfer import familiarity, novelty

@@ -16,8 +16,8 @@ from scmrec import _store as store
 from scmrec._blocks import parallel_map, workers
 from scmrec._checks import as_generator, require_range, suggest
 from scmrec._types import PerSide, Seed
+from scmrec.engine import Matching, Mode
 from scmrec.metrics import label_accuracy
-from scmrec.recursion import Matching, Mode
 from scmrec.tl._columns import as_labels, names_in, read_column
 from scmrec.tl._job import Job, plain
 from scmrec.tl._labels import Labelling

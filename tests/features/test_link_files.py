@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scmrec.features._activity import with_promoters
-from scmrec.features._antibodies import antibody_genes
-from scmrec.features._genes import intervals_in_var, read_genes
-from scmrec.features._link_table import Lookup, read_links
-from scmrec.features._peaks import link_peaks, parse_peaks
+from scmrec.features.io._genes import intervals_in_var, read_genes
+from scmrec.features.io._peaks import link_peaks, parse_peaks
+from scmrec.features.links._activity import with_promoters
+from scmrec.features.links._antibodies import antibody_genes
+from scmrec.features.links._table import Lookup, read_links
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
 contigs = st.sampled_from(["chr1", "X", "chrUn_KI270302v1", "chr1_KI270706v1_random", "GL000219.1", "2L"])

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from scmrec.features import open_source, principal_axes
-from scmrec.features._modality import choose_declared, named_modality
-from scmrec.features._names import feature_keys, namings
-from scmrec.features._sparse import take_columns
-from scmrec.features._values import detect_values
+from scmrec.features.detect._modality import choose_declared, named_modality
+from scmrec.features.detect._names import feature_keys, namings
+from scmrec.features.detect._values import detect_values
+from scmrec.features.io._sparse import take_columns
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 symbols = st.from_regex(r"[A-DF-Z][A-Za-z0-9]{1,6}(\.[0-9]|-AS1)?", fullmatch=True)

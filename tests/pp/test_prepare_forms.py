@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 
 from scmrec import datasets
-from scmrec.features import _source
+from scmrec.features.io import _source
 from scmrec.pp import mrec_prepare
 
 

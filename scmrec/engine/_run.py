@@ -1,0 +1,83 @@
+"""One run of the engine: place the sides in one space, descend, and measure."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scmrec._blocks import map_rows
+from scmrec._inputs import Settings
+from scmrec._joint import Placement
+from scmrec._rows import row_peaks
+from scmrec._types import Floats, Ints
+from scmrec.engine._direct import match_directly
+from scmrec.engine._pair import Pair
+from scmrec.engine._result import Matching, with_unused_cells
+from scmrec.geometry import squared_norms
+from scmrec.metrics import sample_pairs, sampled_distortion
+from scmrec.models.batch._model import place_batches
+from scmrec.models.fused._model import place_fused
+from scmrec.models.gromov._model import place_gromov
+from scmrec.recursion import descend
+
+# The transport distance is summed over all entries up to this many, and beyond that sampled.
+_EXACT_ENTRIES = 2**16
+_SAMPLED_ENTRIES = 2**13
+# A cost that comes in blocks gives single entries as the diagonals of blocks this wide.
+_DIAGONAL = 32
+
+
+def run(
+    pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, recursive: bool, correct: bool
+) -> Matching:
+    """Match the checked sides."""
+    placing, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
+    # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
+    measuring = np.random.default_rng(0)
+    if recursive or mode == "wasserstein":
+        placement = _place(pair, mode, settings, placing, correct=correct)
+        coupling = descend(placement, pair.query, pair.reference, settings, descending)
+    else:
+        coupling, placement = match_directly(pair.query, pair.reference, settings, placing)
+    matching = Matching(
+        coupling=coupling,
+        mapping=row_peaks(coupling)[0],
+        distortion=_distortion(coupling, pair, placement, measuring),
+        joint=placement.joint or (placement.x, placement.y),
+        stability=float(placement.stability),
+        agreement=placement.agreement,
+        notes={"balance": settings.balance_or(placement.balance), **placement.notes},
+        doubts=placement.doubts,
+    )
+    return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
+
+
+def _place(
+    pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, correct: bool
+) -> Placement:
+    if mode == "gromov":
+        return place_gromov(pair.query, pair.reference, settings, rng)
+    if mode == "fused":
+        return place_fused(pair.query, pair.reference, settings, rng)
+    if correct and pair.cost is None:
+        return place_batches(pair.query, pair.reference, settings, rng)
+    return Placement(pair.query.values, pair.reference.values, cost=pair.cost)
+
+
+def _distortion(coupling: csr_array, pair: Pair, placement: Placement, rng: np.random.Generator) -> float:
+    if placement.geometries is not None:
+        weights = pair.query.weights, pair.reference.weights
+        return sampled_distortion(coupling, *placement.geometries, rng=rng, weights=weights).value
+    if coupling.nnz <= _EXACT_ENTRIES:
+        entries = coupling.tocoo()
+        mean = entries.data @ _pair_costs(pair, entries.row, entries.col)
+    else:
+        mean = _pair_costs(pair, *sample_pairs(coupling, _SAMPLED_ENTRIES, rng)).mean(dtype=np.float64)
+    return float(np.sqrt(max(mean, 0)))
+
+
+def _pair_costs(pair: Pair, rows: Ints, columns: Ints) -> Floats:
+    """The cost of each pair of cells, before any correction."""
+    x, y = pair.query.values, pair.reference.values
+    if pair.cost is None:
+        return map_rows(lambda b: squared_norms(x[rows[b]] - y[columns[b]]), len(rows), 8 * x.shape[1])
+    blocks = (slice(start, start + _DIAGONAL) for start in range(0, len(rows), _DIAGONAL))
+    return np.concatenate([pair.cost(rows[block], columns[block]).diagonal() for block in blocks])

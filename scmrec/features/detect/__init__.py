@@ -1,0 +1,1 @@
+"""What a side holds: its modality, the kind of its values, and the names of its features."""

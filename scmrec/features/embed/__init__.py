@@ -1,0 +1,1 @@
+"""Normalisation and dimension reduction, by a recipe for each modality."""

@@ -1,0 +1,1 @@
+"""Matrices as blocks of rows, and the tables of genes and peaks."""

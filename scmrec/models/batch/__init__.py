@@ -1,0 +1,1 @@
+"""Sides that measure the same features, up to a batch effect."""

@@ -1,0 +1,76 @@
+"""The space in which cells are matched: distances shaped by the reference's groups."""
+
+import numpy as np
+
+from scmrec._blocks import parallel_map, row_blocks, sample_rows
+from scmrec._types import Floats, Ints
+from scmrec.geometry import scatter, squared_distances, squared_norms, whitening
+from scmrec.models.batch._reference import Components
+
+# Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps
+# the directions of least noise, so those are then trusted less.
+_RIDGE, _UNSUPPORTED_RIDGE = 0.5, 4.0
+# The weight left to a direction that tells no groups apart, and the variance between groups, in
+# units of noise, at which a direction regains half of the rest.
+_IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
+# Reference cells move towards their group's mean by this times the square of `looseness`, up to a limit.
+_PULL, _MOST_PULL = 3.25, 0.7
+# The blur for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
+_BLUR, _LEAST_LOOSENESS = 4.0, 1e-4
+# Reference cells without a label are of no use to the vote. Each weighs at most this share of a labelled
+# one, and all of them at most this share of all labelled ones.
+_UNLABELLED_PRIOR = 0.1
+_SAMPLE = 4096
+
+
+def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
+    """Whiten by the noise, then turn down the directions along which the groups do not differ."""
+    white = whitening(noise, support * _RIDGE + (1 - support) * _UNSUPPORTED_RIDGE)
+    weights = np.sqrt(groups.counts) / np.sqrt(groups.counts).sum()
+    variances, axes = np.linalg.eigh(scatter((groups.means - weights @ groups.means) @ white, weights))
+    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_TELLING)
+    return np.asarray(white @ axes * np.sqrt(kept))
+
+
+def median_gaps(probes: list[Floats], y: Floats, members: Ints) -> Floats:
+    """For each of some equal sets of cells, the median squared distance to the nearest member of a group."""
+    cells, rows = np.vstack(probes), np.flatnonzero(members >= 0)
+    blocks = row_blocks(len(rows), len(cells))
+    least = parallel_map(lambda block: squared_distances(y[rows[block]], cells).min(axis=0), blocks)
+    return np.asarray(np.median(np.min(list(least), axis=0).reshape(len(probes), -1), axis=1))
+
+
+def looseness(gap: float, y: Floats, members: Ints, means: Floats, rng: np.random.Generator) -> float:
+    """The squared `gap` from a query cell to its nearest neighbour, over that to any cell of its group.
+
+    It is near 0 where neighbours are alike, as in cytometry, and about a half where noise makes all cells
+    of a type almost equally far apart, as in RNA.
+    """
+    rows = np.flatnonzero(members >= 0)
+    rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
+    across = 2 * float(np.median(squared_norms(y[rows] - means[members[rows]])))
+    return float(np.clip(gap / across, _LEAST_LOOSENESS, 1)) if across > 0 else 1.0
+
+
+def pull_and_blur(loose: float) -> tuple[float, float]:
+    """How far reference cells move towards their group's mean, from 0 to 1, and the bandwidth."""
+    return min(_PULL * loose**2, _MOST_PULL), _BLUR * loose
+
+
+def pull_in(y: Floats, members: Ints, means: Floats, pull: float) -> None:
+    """Move each row of `y` towards the mean of its group, in place. A member of -1 stays."""
+    targets = np.vstack([means, 0 * means[0]]).astype(np.float32)
+
+    def move(rows: slice) -> None:
+        pulls = np.where(members[rows] >= 0, np.float32(pull), np.float32(0))
+        y[rows] += pulls[:, None] * (targets[members[rows]] - y[rows])
+
+    list(parallel_map(move, row_blocks(*y.shape)))
+
+
+def priors(members: Ints, composition: Floats) -> Floats:
+    """Factors on the reference cells that give each group its share of the query."""
+    sizes = np.bincount(members + 1, minlength=len(composition) + 1)[1:]
+    factors = composition * sizes.sum() / np.maximum(sizes, 1)
+    unlabelled = _UNLABELLED_PRIOR * sizes.sum() / max(sizes.sum(), len(members) - sizes.sum())
+    return np.asarray(np.append(factors, unlabelled)[members])

@@ -1,0 +1,128 @@
+"""The query as the reference's mixture, with each component shifted and in new proportions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scmrec._rows import softmax
+from scmrec._types import Floats, Ints
+from scmrec.geometry import scatter, squared_norms, whitening
+from scmrec.models.batch._reference import RIDGE, Components
+
+# The query's share in the covariance and in the proportions; the rest stays the reference's.
+_ADAPTATION = 0.5
+# Even where no shift is supported, the direction of the query's misfit is trusted a little less.
+_LEAST_SUPPORT = 0.05
+# A component needs about this many cells on each side before it leaves the shift of its neighbours.
+_INERTIA = 10.0
+# How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.
+_SUSPICION = 0.15
+_MEDIAN_STEPS = 4
+# A cell's weight in a shift falls with this power of its misfit, from this many median misfits on.
+_POWER, _MISFIT = 4, 2.0
+# What an anchor pays, in log odds, for a component of another label.
+_FORBIDDEN = np.float32(1e12)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The query cells that a fit looks at."""
+
+    cells: Floats
+    #: The group of each anchor, -1 for the other cells; None without anchors.
+    anchors: Ints | None
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Where the reference's components lie in the query."""
+
+    components: Components
+    shifts: Floats
+    covariance: Floats
+    shares: Floats
+
+    @classmethod
+    def unshifted(cls, components: Components) -> "Mixture":
+        """The reference's own mixture."""
+        return cls(components, 0 * components.means, components.covariance, components.shares)
+
+    @cached_property
+    def _white(self) -> Floats:
+        return whitening(self.covariance, RIDGE)
+
+    @cached_property
+    def _discriminants(self) -> tuple[Floats, Floats]:
+        means = (self.components.means + self.shifts) @ self._white
+        offsets = np.log(self.shares) - squared_norms(means) / 2
+        return (self._white @ means.T).astype(np.float32), offsets.astype(np.float32)
+
+    def _scores(self, cells: Floats, anchors: Ints | None) -> Floats:
+        slopes, offsets = self._discriminants
+        scores: Floats = cells @ slopes
+        scores += offsets
+        if anchors is not None:
+            rows = np.flatnonzero(anchors >= 0)
+            scores[rows] -= _FORBIDDEN * (anchors[rows, None] != self.components.owners)
+        return scores
+
+    def memberships(self, cells: Floats, anchors: Ints | None = None) -> Floats:
+        """Each cell's probability of each component."""
+        return softmax(self._scores(cells, anchors))
+
+    def residuals(self, cells: Floats, memberships: Floats) -> Floats:
+        """What the shifted components leave unexplained of each cell."""
+        return cells - memberships @ (self.components.means + self.shifts).astype(np.float32)
+
+    def likelihood(self, sample: Sample) -> float:
+        """The mean log density of a cell under its best component, up to a constant."""
+        best = self._scores(sample.cells, sample.anchors).max(axis=1)
+        lengths = squared_norms(sample.cells @ self._white)
+        return float(np.mean(best - lengths / 2) + np.linalg.slogdet(self._white)[1])
+
+
+def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, support: float) -> Mixture:
+    """One step of expectation-maximisation on the shifts, the covariance and the proportions.
+
+    The shifts are a Gaussian process over the components, of covariance `kernel`. A component's mean
+    may miss it by a variance of `slack`, beyond what its few cells explain. `support`, from 0 to 1,
+    scales all three changes. While there is slack the fit is rough, and the proportions stay as they are.
+    """
+    components = mixture.components
+    memberships = mixture.memberships(sample.cells, sample.anchors)
+    counts = memberships.sum(axis=0, dtype=np.float64) + 1e-6
+    trusted = memberships * _trust(mixture.residuals(sample.cells, memberships), components)[:, None]
+    gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
+    errors = 1 / counts + 1 / components.counts
+    noise = slack + _INERTIA * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
+    shifts = support * kernel @ np.linalg.solve(kernel + np.diag(noise), gaps)
+    residuals = replace(mixture, shifts=shifts).residuals(sample.cells, memberships)
+    return replace(
+        mixture,
+        shifts=shifts,
+        covariance=blend(components.covariance, scatter(residuals), support),
+        shares=mixture.shares if slack else blend(components.shares, counts / counts.sum(), support),
+    )
+
+
+def blend(reference: Floats, query: Floats, support: float = 1.0) -> Floats:
+    """The reference's estimate, moved towards the query's."""
+    return reference + _ADAPTATION * max(support, _LEAST_SUPPORT) * (query - reference)
+
+
+def _trust(residuals: Floats, components: Components) -> Floats:
+    """Weights that let a component follow its own type where it has also caught a new one."""
+    misfits = squared_norms(residuals @ components.white.astype(np.float32))
+    return np.asarray((1 + misfits / (_MISFIT * np.median(misfits) + 1)) ** -_POWER)
+
+
+def _oddness(gaps: Floats, counts: Floats, errors: Floats) -> Floats:
+    """Each gap's squared distance from the median gap, over the squared size of the batch effect."""
+    median = np.zeros(gaps.shape[1])
+    for _ in range(_MEDIAN_STEPS):
+        weights = counts / np.sqrt(squared_norms(gaps - median) + 1)
+        median = weights @ gaps / weights.sum()
+    deviations = np.maximum(squared_norms(gaps - median) - gaps.shape[1] * errors, 0)
+    usual = np.quantile(deviations, 0.5, weights=counts, method="inverted_cdf")
+    return np.asarray(deviations / (median @ median + usual + 1))

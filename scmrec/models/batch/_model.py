@@ -1,0 +1,71 @@
+"""Wasserstein mode's top level: take out the batch effect, then shape the distances."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scmrec._blocks import map_rows, sample_rows
+from scmrec._inputs import Settings, Side
+from scmrec._joint import Placement
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Frame, fit_frame
+from scmrec.models.batch import _distances as distances
+from scmrec.models.batch._pool import pool_batches
+from scmrec.models.batch._reference import Survey, in_order, survey
+from scmrec.models.batch._shift import fit_shift
+from scmrec.partition import nearest
+
+_SAMPLE = 4096
+# Query cells whose distance to the reference is measured.
+_PROBES = 96
+# A correction that leaves cells this many times further from the reference, in squared distance, is
+# dropped: the sides hold the very same cells.
+_WORSE = 2.0
+# Reference cells for each query cell: as many as a coupling may hold, since the vote gains from each.
+_ENTRIES = 30
+
+
+def place_batches(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+    """Place two sides that share their coordinates, up to a batch effect."""
+    frame = fit_frame([side.values[sample_rows(len(side), _SAMPLE, rng)] for side in (query, reference)], rng)
+    pooled = pool_batches(reference, frame, settings.partitioner, rng)
+    known = survey(pooled, np.arange(len(pooled)), reference.labels, frame, settings.partitioner, rng)
+    anchors = known.groups_of(query.labels)
+    shift = fit_shift(query.values, anchors, known, frame, rng)
+    corrected = shift.remove(query.values, anchors)
+
+    telling = distances.telling_map(known.groups, shift.noise, shift.support)
+    space, means = frame.then(telling), known.groups.means @ telling
+    x = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected)
+    y = space(pooled)
+    members = _members(pooled, reference.labels, known, frame)
+
+    probes = _probes(query.values, rng)
+    gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members)
+    if is_worse := gap > _WORSE * gap_before:
+        x, corrected, gap = space(query.values), query.values, gap_before
+    pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y, members, means, rng))
+    distances.pull_in(y, members, means, pull)
+    return Placement(
+        x,
+        y,
+        bandwidth=bandwidth,
+        prior=distances.priors(members, shift.composition),
+        support=_ENTRIES,
+        joint=(corrected, pooled),
+        notes={"correction": 0.0 if is_worse else shift.strength, "pull": pull},
+    )
+
+
+def _probes(values: Floats, rng: np.random.Generator) -> Ints:
+    rows = in_order(values, sample_rows(len(values), _SAMPLE, rng))
+    return rows[:: -(-len(rows) // _PROBES)]
+
+
+def _members(values: Floats, labels: Ints | None, known: Survey, frame: Frame) -> Ints:
+    """The group of each reference cell: that of its label, or else the nearest."""
+    members = known.groups_of(labels)
+    if members is not None:
+        return members
+    means = known.groups.means.astype(np.float32)
+    return map_rows(lambda rows: nearest(frame(values[rows]), means), *values.shape)

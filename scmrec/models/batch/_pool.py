@@ -1,0 +1,50 @@
+"""A reference of several batches, merged into one."""
+
+from functools import partial
+
+import numpy as np
+
+from scmrec._blocks import parallel_map
+from scmrec._inputs import Side
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Frame
+from scmrec.models.batch._reference import Survey, survey
+from scmrec.models.batch._shift import fit_shift
+from scmrec.partition import Partitioner
+
+
+def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: np.random.Generator) -> Floats:
+    """The reference's coordinates, with each batch corrected towards the larger ones.
+
+    Batches join in waves of 1, 2, 4, ..., so that the pool is surveyed only a few times.
+    """
+    if reference.batches is None or np.ptp(reference.batches) == 0:
+        return reference.values
+    order = np.argsort(reference.batches, kind="stable")
+    batches = np.split(order, np.flatnonzero(np.diff(reference.batches[order])) + 1)
+    batches.sort(key=len, reverse=True)
+    pooled, n_pooled = reference.values.copy(), 1
+    while n_pooled < len(batches):
+        rows = np.concatenate(batches[:n_pooled])
+        pool = survey(pooled, rows, reference.labels, frame, partitioner, rng)
+        wave = batches[n_pooled : 2 * n_pooled]
+        jobs = zip(wave, rng.spawn(len(wave)), strict=True)
+        for rows, values in zip(
+            wave, parallel_map(partial(_join, reference, pool, frame), jobs), strict=True
+        ):
+            pooled[rows] = values
+        n_pooled *= 2
+    return pooled
+
+
+def _join(reference: Side, pool: Survey, frame: Frame, job: tuple[Ints, np.random.Generator]) -> Floats:
+    """One batch, corrected. Its labels are its anchors, and types that the pool lacks only follow."""
+    rows, rng = job
+    values, labels = reference.values[rows], None if reference.labels is None else reference.labels[rows]
+    anchors = pool.groups_of(labels)
+    if labels is None or anchors is None:
+        return fit_shift(values, None, pool, frame, rng).remove(values)
+    leading = (anchors >= 0) | (labels < 0)
+    if not leading.any():
+        return values
+    return fit_shift(values[leading], anchors[leading], pool, frame, rng).remove(values, anchors)

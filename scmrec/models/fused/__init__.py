@@ -1,0 +1,1 @@
+"""Sides that measure different things, of which some are linked."""

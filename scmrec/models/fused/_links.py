@@ -1,0 +1,84 @@
+"""The comparable coordinates as a cost between parts, and as axes of the cells' places."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scmrec._rows import softmax
+from scmrec._types import Floats
+from scmrec.geometry import squared_distances
+from scmrec.models.fused._pairing import Pairing
+from scmrec.models.fused._sides import Grouping, spread, standardised
+from scmrec.models.gromov._search import distances
+
+# Noisy links are averaged over the parts within about this many part radii, squared.
+_SMOOTHING = 0.7
+# Even links that are noise to a single cell must take over as alpha goes to 0.
+_LEAST_PRECISION = 0.01
+# Links are too few if they have at most this many axes, and leave a part's partners this far apart,
+# in mean distances, at this blur.
+_FEW_AXES = 8
+_AMBIGUOUS = 0.35
+_SHARP_BLUR = 0.05
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A shift to the origin, and a stretch to a root mean square of `factor`."""
+
+    origin: Floats
+    size: float
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, points: Floats, masses: Floats) -> "Scale":
+        return cls((masses @ points).astype(np.float32), spread(points, masses) ** 0.5 or 1.0)
+
+    def __call__(self, rows: Floats) -> Floats:
+        shifted = rows - self.origin
+        shifted *= self.factor / self.size
+        return shifted
+
+
+def link_costs(pairing: Pairing, ours: Grouping, matched: Floats) -> Floats:
+    """A cost between parts for each row of `matched`: the mass that each reference part receives.
+
+    Centring each side on its own mean would send a query's commonest type to the middle of the
+    reference. So the reference is centred and scaled on the cells that the query really has.
+    """
+    x, y = (_smoothed(parts, pairing.precision) for parts in (ours, pairing.theirs))
+    if pairing.calibrated:
+        both = standardised(np.vstack([x, y]), np.r_[ours.masses, pairing.theirs.masses] / 2)
+        return np.stack([squared_distances(both[: len(x)], both[len(x) :])] * len(matched))
+    return squared_distances(standardised(x, ours.masses), np.stack([standardised(y, q) for q in matched]))
+
+
+def link_choices(costs: Floats, theirs: Grouping, blur: float) -> Floats:
+    """Each query part's shares of the reference's parts, by the cost alone."""
+    return softmax(np.log(theirs.masses, dtype=np.float32) - costs / blur)
+
+
+def are_too_few(pairing: Pairing) -> bool:
+    """Whether places that lie far apart look alike to the links, as they do to one marker gene."""
+    ours, theirs = pairing.ours[0], pairing.theirs
+    if ours.shared.shape[1] > _FEW_AXES:
+        return False
+    choices = link_choices(link_costs(pairing, ours, theirs.masses[None])[0], theirs, _SHARP_BLUR)
+    return bool(ours.masses @ (choices @ distances(theirs.scaled_centres) * choices).sum(axis=1) > _AMBIGUOUS)
+
+
+def link_scales(pairing: Pairing, matched: Floats, alpha: float) -> tuple[Scale, Scale]:
+    """Maps of both sides' comparable coordinates to one origin, and to the size that their weight asks."""
+    x, y, parts = pairing.x, pairing.y, pairing.theirs
+    if pairing.calibrated:
+        ours = theirs = Scale.of(y.shared, y.sample.masses)
+    else:
+        ours = Scale.of(x.shared, x.sample.masses)
+        theirs = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
+    factor = (max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5
+    return replace(ours, factor=factor), replace(theirs, factor=factor)
+
+
+def _smoothed(parts: Grouping, precision: float) -> Floats:
+    near = parts.closeness(_SMOOTHING * (1 - precision)) * parts.masses
+    return np.asarray(near @ parts.shared / near.sum(axis=1, keepdims=True))

@@ -1,0 +1,90 @@
+"""From parts to single cells: the query as a mixture with a component for each reference part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scmrec._rows import softmax
+from scmrec._types import Floats
+from scmrec.models.fused._links import Scale
+from scmrec.models.fused._pairing import Pairing
+from scmrec.models.fused._plan import KEPT_MASS
+from scmrec.models.fused._sides import spread
+
+# More rounds would let the components drift from the parts that they stand for.
+_ROUNDS = 3
+# A component's mean is smooth in its part's place: linear, plus a local term of this size and width.
+_LOCAL_SIZE, _LOCAL_WIDTH = 0.5, 2.0
+# How many noisy cells it takes to move a mean from its prior. Own coordinates have no prior to speak
+# of; comparable ones have the reference's values, which are what keeps a component in its place.
+_OWN_INERTIA, _SHARED_INERTIA = 50.0, 2000.0
+_SHRINKAGE = 0.1
+# Own coordinates were fitted to these very cells, so their evidence counts for less than it seems.
+_OWN_EVIDENCE = 0.85
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Gaussian components with one covariance, over own and comparable coordinates side by side."""
+
+    #: Standardises the comparable coordinates.
+    scale: Scale
+    means: Floats
+    slopes: Floats
+    offsets: Floats
+
+    def scores(self, cells: Floats) -> Floats:
+        """Each cell's log probability of each reference part, up to a constant."""
+        scores: Floats = cells @ self.slopes
+        scores += self.offsets
+        return scores
+
+
+def fit_mixture(pairing: Pairing, shares: Floats) -> Mixture:
+    """Expectation-maximisation, from each sampled query cell's `shares` of the reference's parts."""
+    x, parts, (anchors, ruled_out) = pairing.x, pairing.theirs, pairing.anchors()
+    masses, n_own = x.sample.masses, x.own.shape[1]
+    scale = Scale.of(x.shared, masses)
+    cells = np.hstack([x.own, scale(x.shared)])
+    weighted = cells * masses[:, None].astype(np.float32)
+    scatter = (weighted.T @ cells).astype(np.float64)
+    for _ in range(_ROUNDS):
+        sizes = masses @ shares + 1e-9
+        seen = shares.T @ weighted / sizes[:, None]
+        means = _means(pairing, seen, sizes)
+        residual = scatter + ((means - seen).T * sizes) @ (means - seen) - (seen.T * sizes) @ seen
+        own, shared = (_slopes(residual[at, at], means[:, at]) for at in (slice(n_own), slice(n_own, None)))
+        slopes = np.vstack([_OWN_EVIDENCE * own, shared])
+        offsets = np.log(sizes + KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, slopes) / 2
+        mixture = Mixture(scale, *(each.astype(np.float32) for each in (means, slopes, offsets)))
+        scores = mixture.scores(cells)
+        scores[anchors] = np.where(ruled_out, -np.inf, scores[anchors])
+        shares = softmax(scores)
+    return mixture
+
+
+def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
+    """The components' means, from the means `seen` in cells whose masses add up to `sizes`."""
+    ours, parts, n_own = pairing.ours[0], pairing.theirs, pairing.x.own.shape[1]
+    kernel = _LOCAL_SIZE * parts.closeness(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
+    noise = max(ours.radius / (spread(ours.centres, ours.masses) or 1.0), 1e-3) / (sizes * len(ours.members))
+    prior = _scaled_like(parts.shared, seen[:, n_own:], sizes)
+    own = _smooth(kernel, seen[:, :n_own], _OWN_INERTIA * noise)
+    return np.hstack([own, prior + _smooth(kernel, seen[:, n_own:] - prior, _SHARED_INERTIA * noise)])
+
+
+def _scaled_like(theirs: Floats, ours: Floats, masses: Floats) -> Floats:
+    """The reference's values, centred on the matched mass, times the factor that best gives the query's."""
+    centred = theirs - masses @ theirs
+    slope = float(masses @ (centred * ours).sum(axis=1)) / (spread(theirs, masses) or 1.0)
+    return np.asarray(max(slope, 0) * centred)
+
+
+def _smooth(kernel: Floats, values: Floats, noise: Floats) -> Floats:
+    """Gaussian-process regression."""
+    return np.asarray(kernel @ np.linalg.solve(kernel + np.diag(noise + 1e-5), values))
+
+
+def _slopes(covariance: Floats, means: Floats) -> Floats:
+    floor = _SHRINKAGE * max(float(covariance.diagonal().mean()), 1e-4 / len(covariance))
+    return np.linalg.solve(covariance + floor * np.eye(len(covariance)), means.T)

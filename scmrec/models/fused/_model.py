@@ -1,0 +1,94 @@
+"""Fused mode: match parts on links and geometry together, then place every cell."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scmrec._blocks import map_rows, parallel_map
+from scmrec._inputs import Settings, Side
+from scmrec._joint import Placement
+from scmrec._types import Floats
+from scmrec.models.fused._embedding import place_cells
+from scmrec.models.fused._links import Scale, are_too_few, link_scales
+from scmrec.models.fused._mixture import fit_mixture
+from scmrec.models.fused._pairing import Pairing, pair_up
+from scmrec.models.fused._plan import match_parts
+from scmrec.models.fused._sides import Grouping, sketch
+from scmrec.models.gromov._model import place_gromov
+from scmrec.models.gromov._search import agreement, images
+
+# Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
+_ALPHA = 0.3
+_STABLE = 0.6
+_UNRELATED = (
+    "The comparable coordinates vary independently of a side's own, so links and geometry cannot support "
+    "each other. Check that shared= has the rows of x and y, in their order."
+)
+
+
+def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+    """Place two sides that have coordinates of their own, and comparable ones."""
+    alpha = _ALPHA if settings.alpha is None else settings.alpha
+    settings = replace(settings, alpha=alpha)
+    if alpha == 1:
+        return place_gromov(replace(query, shared=None), replace(reference, shared=None), settings, rng)
+    x, y = parallel_map(lambda job: sketch(*job), zip((query, reference), rng.spawn(2), strict=True))
+    if alpha == 0:
+        return Placement(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
+
+    pairing = pair_up(x, y, settings, rng)
+    if are_too_few(pairing):
+        lead, placement = "geometry", _led_by_geometry(query, reference, pairing, alpha, settings, rng)
+    else:
+        lead, placement = "links", _led_by_links(pairing, alpha, settings)
+    return replace(
+        placement,
+        geometries=(x.geometry, y.geometry),
+        notes={**placement.notes, "alpha": alpha, "led_by": lead, "link_precision": pairing.precision},
+        doubts=placement.doubts + (() if pairing.related else (_UNRELATED,)),
+    )
+
+
+def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> Placement:
+    """Each cell starts from the mean of its parts' plans, and a mixture refines that."""
+
+    def trial(ours: Grouping) -> Floats:
+        plan = match_parts(pairing, ours, alpha, settings)
+        return np.asarray((plan / plan.sum(axis=1, keepdims=True))[ours.members])
+
+    trials = np.stack(list(parallel_map(trial, pairing.ours)))
+    masses, shares = pairing.x.sample.masses, trials.mean(axis=0)
+    sent = images(trials, pairing.theirs.scaled_centres)
+    stability = min(float(masses @ agreement(sent, np.roll(sent, 1, axis=0)).mean(axis=0)), 1.0)
+    placement = place_cells(
+        pairing, fit_mixture(pairing, shares), link_scales(pairing, masses @ shares, alpha)
+    )
+    return replace(placement, stability=stability, doubts=_doubts(stability))
+
+
+def _led_by_geometry(
+    query: Side, reference: Side, pairing: Pairing, alpha: float, settings: Settings, rng: np.random.Generator
+) -> Placement:
+    """The search of Gromov mode, with the links in its cost and beside its result."""
+    scales = link_scales(pairing, pairing.theirs.masses, alpha)
+    # Points with a mean square of a half have a mean distance of about 1, as in the Gromov term.
+    xs, ys = (
+        replace(scale, factor=0.5**0.5)(side.all_shared)
+        for scale, side in zip(scales, (pairing.x, pairing.y), strict=True)
+    )
+    placement = place_gromov(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
+    x, y = map(_beside, (placement.x, placement.y), (xs, ys), scales)
+    return replace(placement, x=x, y=y)
+
+
+def _beside(own: Floats, shared: Floats, scale: Scale) -> Floats:
+    return map_rows(lambda rows: np.hstack([own[rows], scale.factor * shared[rows]]), *own.shape)
+
+
+def _doubts(stability: float) -> tuple[str, ...]:
+    if stability >= _STABLE:
+        return ()
+    return (
+        f"The match is unstable (stability {stability:.2f}): with the query cut into other parts, much of it "
+        "goes elsewhere. Label a few query cells and name that column with anchors=, or give more links=.",
+    )

@@ -1,0 +1,160 @@
+"""Both sides in parts, and how far their comparable coordinates can be taken at their word."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scmrec._blocks import parallel_map
+from scmrec._inputs import Settings
+from scmrec._types import Floats, Ints
+from scmrec.geometry import squared_distances, squared_norms
+from scmrec.models.fused._sides import Grouping, Sketch, spread, standardised
+from scmrec.partition import fit_parts, nearest, part_means
+
+# The query is partitioned and matched this many times.
+_TRIALS = 3
+_PARTITIONED = 4096
+_FEWEST_PARTS, _MOST_PARTS = 10, 64
+# With more labels than this, they are names and not types.
+_MOST_LABELS = 192
+_PROBES = 256
+_MOST_EXACTNESS = 1000.0
+# Values are noise to a single cell once its nearest partner is this far, in variances of the reference.
+# Gene activity against RNA, and RNA against protein, lie beyond.
+_NOISY = 0.25
+# Sides that were centred apart have means this close, in the same unit.
+_SAME_MEAN = 0.02
+# A leading axis has this many times the median variance, and parts that see it hold this many times more
+# of it than random groups would. It takes parts of a few cells to tell.
+_LEADING = 2.5
+_CELLS_TO_TELL = 10
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Both sides in parts: the reference once, and the query once for each trial."""
+
+    x: Sketch
+    y: Sketch
+    ours: list[Grouping]
+    theirs: Grouping
+    #: The label codes whose shares are the last columns of the reference's centres.
+    codes: Ints
+    #: From 0 to 1: whether a single cell's comparable values place it, or only a part's mean does.
+    precision: float
+    #: Above 1 where partners are far nearer in those values than neighbours are: the cells are the same.
+    exactness: float
+    #: Whether those values have one origin and one scale on both sides already.
+    calibrated: bool
+    #: Whether they change along each side's own geometry.
+    related: bool
+
+    @property
+    def label_shares(self) -> Floats:
+        """The reference's parts by `codes`."""
+        return self.theirs.centres[:, self.y.own.shape[1] :]
+
+    def anchors(self) -> tuple[Ints, Floats]:
+        """The anchors in the query's sample, and for each a 1 at the reference parts that lack its label."""
+        labels = self.x.sample.labels[:, None]
+        rows, columns = np.nonzero((labels == self.codes) & (labels >= 0))
+        shares = self.label_shares.T[columns]
+        return rows, (shares < shares.max(axis=1, keepdims=True) / 2).astype(np.float32)
+
+
+def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) -> Pairing:
+    """Partition both sides; on the comparable coordinates too, as far as those are precise."""
+    codes = np.unique(y.sample.labels)
+    if not 1 < len(codes) <= _MOST_LABELS:
+        codes = codes[:0]
+    as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses)
+    xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
+    even = _gaps(xs, ys, y.sample.masses)[0]
+    precision = 1.0 if settings.exact_links else max(0.0, 1 - min(as_given, even) / _NOISY)
+
+    jobs = [(y, codes)] + [(x, codes[:0])] * (1 if hasattr(settings.matcher, "max_points") else _TRIALS)
+
+    def partition(link_weight: float) -> list[Grouping]:
+        seeded = zip(jobs, rng.spawn(len(jobs)), strict=True)
+        return list(parallel_map(lambda job: _group(*job[0], link_weight, settings, job[1]), seeded))
+
+    theirs, *ours = partition(precision)
+    related = _are_related(x, ours[0]) and _are_related(y, theirs)
+    if not related:
+        precision = 1.0
+        theirs, *ours = partition(precision)
+    calibrated = settings.exact_links or (
+        _lies_on(ours[0], theirs, y) and (as_given < _SAME_MEAN or _means_differ(ours[0], theirs))
+    )
+    exactness = float(np.clip(spacing / (2 * as_given + 1e-12), 1, _MOST_EXACTNESS)) if calibrated else 1.0
+    return Pairing(x, y, ours, theirs, codes, precision, exactness, calibrated, related)
+
+
+def _gaps(ours: Floats, theirs: Floats, masses: Floats) -> tuple[float, float]:
+    """The usual squared distance to the nearest reference cell: from a query cell, and from a reference cell.
+
+    Both are in variances of the reference, whose `masses` are given.
+    """
+    origin, size = (masses @ theirs).astype(np.float32), spread(theirs, masses) or 1.0
+    theirs = theirs - origin
+    found = []
+    for points, rank in ((ours - origin, 0), (theirs, min(1, len(theirs) - 1))):
+        probes = points[:: -(-len(points) // _PROBES)]
+        partners = np.argpartition(squared_distances(probes, theirs), rank, axis=1)[:, rank]
+        found.append(float(np.median(squared_norms(probes - theirs[partners]))) / size)
+    return found[0], found[1]
+
+
+def _group(
+    side: Sketch, codes: Ints, link_weight: float, settings: Settings, rng: np.random.Generator
+) -> Grouping:
+    """A label is one more axis, as long as the side is wide, so that parts keep to one label."""
+    weights, marks = side.sample.masses, (side.sample.labels[:, None] == codes).astype(np.float32)
+    points = shaped = np.hstack([side.own, marks])
+    if link_weight > 0:
+        points = np.hstack([shaped, standardised(side.shared, weights) * link_weight**0.5])
+    limit = settings.n_clusters or getattr(settings.matcher, "max_points", None)
+    n_parts = limit or int(np.clip(len(points) ** 0.5, _FEWEST_PARTS, _MOST_PARTS))
+    step = -(-len(points) // max(_PARTITIONED, 2 * n_parts))
+    parts = fit_parts(settings.partitioner, points[::step], n_parts, rng)
+    members = parts.labels if step == 1 else nearest(points, parts.centres)
+    if len(codes) and not limit:
+        members = _with_every_label(members, marks)
+    members = np.unique(members, return_inverse=True)[1]
+    masses = np.bincount(members, weights)
+    centres, shared = (part_means(each, members, len(masses), weights) for each in (shaped, side.shared))
+    return Grouping(
+        members, masses, centres, float(weights @ squared_norms(shaped - centres[members])), shared
+    )
+
+
+def _with_every_label(members: Ints, marks: Floats) -> Ints:
+    """Give a part of its own to each label that leads none."""
+    labels, leaders = marks.argmax(axis=1), part_means(marks, members, int(members.max()) + 1).argmax(axis=1)
+    return np.where(np.isin(labels, leaders), members, len(leaders) + labels)
+
+
+def _are_related(side: Sketch, parts: Grouping) -> bool:
+    """False if the comparable coordinates are constant, or have a leading axis that the parts do not see."""
+    n_cells, n_parts = len(parts.members), len(parts.masses)
+    if n_cells < _CELLS_TO_TELL * n_parts:
+        return True
+    centred = side.shared - side.sample.masses @ side.shared
+    variances, axes = np.linalg.eigh((centred.T * side.sample.masses) @ centred)
+    if 0 < variances[-1] < _LEADING * np.median(variances):
+        return True
+    by_chance = float(variances[-1]) * n_parts / n_cells
+    return spread(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
+
+
+def _lies_on(ours: Grouping, theirs: Grouping, y: Sketch) -> bool:
+    """Whether each query part has a reference part nearby, but for the error of its mean."""
+    origin, size = theirs.masses @ theirs.shared, spread(theirs.shared, theirs.masses)
+    misfit = ours.masses @ squared_distances(ours.shared - origin, theirs.shared - origin).min(axis=1)
+    error = (spread(y.shared, y.sample.masses) - size) * len(ours.masses) / len(ours.members)
+    return bool(misfit <= _NOISY * size + 2 * error)
+
+
+def _means_differ(ours: Grouping, theirs: Grouping) -> bool:
+    apart = squared_norms(ours.masses @ ours.shared - theirs.masses @ theirs.shared)
+    return bool(apart > _SAME_MEAN * spread(theirs.shared, theirs.masses))

@@ -1,0 +1,131 @@
+"""One side as fused mode sees it: a sample with coordinates of both kinds, and its parts."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from scmrec._inputs import Side
+from scmrec._types import Floats, Ints
+from scmrec.geometry import Geometry, Points, build_geometry, coordinates, squared_norms
+from scmrec.models._sample import Sample, take_sample
+from scmrec.models.gromov._search import Cloud, distances
+
+# Single cells are noisy here, so it takes more of them than on geometry alone to see a rare type.
+_SAMPLE = 8192
+# In this many dimensions, metric="auto" takes the trailing ones for noise.
+_MANY_AXES = 16
+# An axis's noise, as a share of the lower quartile of the variances. Under 1, a flat spectrum stays flat.
+_NOISE = 0.9
+# Shallow cells lie nearer the origin. Dividing by this power of the length undoes part of that; all
+# of it would blow up the commonest type, which lies at the origin by right.
+_LENGTH_POWER = 0.5
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Brings a side's own coordinates to the origin and to a mean square of 1."""
+
+    origin: Floats
+    size: float = 1.0
+    #: For metric="auto", the principal axes, each shrunk by its share of noise.
+    axes: Floats | None = None
+
+    def __call__(self, rows: Floats) -> Floats:
+        rows = rows - self.origin
+        if self.axes is not None:
+            rows = rows @ self.axes
+            rows /= np.maximum(squared_norms(rows), 1e-12)[:, None] ** (_LENGTH_POWER / 2)
+        rows /= self.size
+        return rows
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A side, and the sample that stands for it."""
+
+    geometry: Geometry
+    #: Of all cells: own coordinates before the frame, comparable ones, and label codes.
+    all_own: Floats
+    all_shared: Floats
+    all_labels: Ints | None
+    frame: Frame
+    sample: Sample
+    #: Of the sample: own coordinates in the frame, and comparable ones.
+    own: Floats
+    shared: Floats
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The parts of a sketch."""
+
+    #: The part of each cell of the sample.
+    members: Ints
+    masses: Floats
+    #: Each part's mean own coordinates and, on a labelled reference, its share of each label.
+    centres: Floats
+    #: The mean squared distance of a cell from its part's centre.
+    radius: float
+    #: Each part's mean comparable coordinates.
+    shared: Floats
+
+    @property
+    def scaled_centres(self) -> Floats:
+        """The centres around the origin, with a mean distance of 1."""
+        return Cloud(self.centres, self.masses).scaled().centres
+
+    def closeness(self, width: float) -> Floats:
+        """A Gaussian kernel between the parts, whose squared width is given in `radius`."""
+        exponents = distances(self.centres) ** 2 / max(width * self.radius, 1e-6)
+        return np.asarray(np.exp(-np.minimum(exponents, 40)))
+
+
+def sketch(side: Side, rng: np.random.Generator) -> Sketch:
+    """Sample a side and bring its geometry into coordinates."""
+    assert side.shared is not None
+    automatic = side.metric == "auto"
+    geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
+    own = coordinates(geometry, rng)
+    sample = take_sample(cast(Floats, _Joined(own, side.shared)), side.weights, side.labels, _SAMPLE, rng)
+    rows = own[sample.rows]
+    frame = _fit_frame(rows, sample.masses, denoise=automatic and min(rows.shape) >= _MANY_AXES)
+    return Sketch(
+        geometry, own, side.shared, side.labels, frame, sample, frame(rows), side.shared[sample.rows]
+    )
+
+
+def spread(points: Floats, masses: Floats) -> float:
+    """The mean squared distance from the mean."""
+    return float(masses @ squared_norms(points - masses @ points))
+
+
+def standardised(points: Floats, masses: Floats) -> Floats:
+    """The points around the origin, with a mean square of 1."""
+    return np.asarray((points - masses @ points) / (spread(points, masses) ** 0.5 or 1.0), np.float32)
+
+
+@dataclass(frozen=True)
+class _Joined:
+    """Two tables side by side, joined only in the rows that are read. Cells are equal if both agree."""
+
+    first: Floats
+    second: Floats
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, rows: Ints) -> Floats:
+        even = np.full(len(rows), 1 / len(rows))
+        return np.hstack([standardised(table[rows], even) for table in (self.first, self.second)])
+
+
+def _fit_frame(rows: Floats, masses: Floats, *, denoise: bool) -> Frame:
+    origin, size, axes = (masses @ rows).astype(np.float32), spread(rows, masses) ** 0.5, None
+    if denoise and size:
+        centred = standardised(rows, masses)
+        variances, vectors = np.linalg.eigh((centred.T * masses) @ centred)
+        variances = np.maximum(variances, 1e-12)
+        gains = 1 - _NOISE * np.quantile(variances, 0.25) / variances
+        axes = (vectors * gains / size)[:, gains > 0].astype(np.float32)
+    return Frame(origin, spread(Frame(origin, 1.0, axes)(rows), masses) ** 0.5 or 1.0, axes)

@@ -1,0 +1,1 @@
+"""Sides that have only their geometry in common."""

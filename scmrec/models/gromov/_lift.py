@@ -1,0 +1,63 @@
+"""From a plan between parts to one space for the cells of both sides."""
+
+import numpy as np
+
+from scmrec._blocks import map_rows
+from scmrec._types import Floats
+from scmrec.geometry import squared_distances
+from scmrec.models.gromov._views import Outline
+
+# Further axes hold next to nothing of the cost, and each one slows the descent.
+_AXES = 16
+
+
+def profiles(points: Floats, centres: Floats) -> Floats:
+    """The distances from points around the origin to the centres."""
+    squared = squared_distances(points, centres)
+    return np.sqrt(squared, out=squared)
+
+
+def lift(u: Floats, v: Floats, plan: Floats, n_axes: int = _AXES) -> tuple[Floats, Floats]:
+    """Coordinates in which squared distance is the Gromov cost of a match, given the plan.
+
+    `u` and `v` hold cells' distances to the plan's query and reference parts, in one unit. Matching
+    cell i to cell j costs `sum_ab P_ab (u_ia - v_jb)^2`. Up to a term for each cell alone, that is the
+    squared distance between `u_i` and `v_j` along the singular vectors of the normalised plan.
+    """
+    a, b = (np.sqrt(plan.sum(axis=axis)) + np.float32(1e-15) for axis in (1, 0))
+    left, strengths, right = np.linalg.svd(plan / a[:, None] / b, full_matrices=False)
+    x = u @ (a[:, None] * left * np.sqrt(strengths))
+    y = v @ (b[:, None] * right.T * np.sqrt(strengths))
+    return principal(x, y, n_axes)
+
+
+def principal(x: Floats, y: Floats, n_axes: int) -> tuple[Floats, Floats]:
+    """Both sides on the leading principal axes of their union."""
+    both = np.concatenate([x, y])
+    both -= both.mean(axis=0)
+    both = both @ np.linalg.eigh(both.T @ both)[1][:, ::-1][:, :n_axes]
+    return both[: len(x)], both[len(x) :]
+
+
+def extend(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
+    """Places for all cells from the sample's: a linear map of their distances to the parts' centres.
+
+    `ridge` is the penalty of the fit, in mean variances of such a distance.
+    """
+    rows = side.points[side.sample.rows]
+    centres = [side.centres(frame(rows)) for frame in side.frames]
+
+    def features(block: Floats) -> Floats:
+        found = [profiles(frame(block), each) for frame, each in zip(side.frames, centres, strict=True)]
+        return found[0] if len(found) == 1 else np.hstack(found)
+
+    known = features(rows).astype(np.float64)
+    mean = known.mean(axis=0)
+    known -= mean
+    gram = known.T @ known
+    gram += np.eye(len(gram)) * (ridge * gram.diagonal().mean() or 1)
+    slopes = np.linalg.solve(gram, known.T @ places)
+    offset = (places.mean(axis=0) - mean @ slopes).astype(np.float32)
+    slopes = slopes.astype(np.float32)
+    width = 4 * max(len(gram), rows.shape[1])
+    return map_rows(lambda block: features(side.points[block]) @ slopes + offset, len(side.points), width)

@@ -1,0 +1,83 @@
+"""What to do when masses mislead: evened masses, anchors, and shared coordinates."""
+
+import numpy as np
+
+from scmrec._types import Floats, Ints
+from scmrec.geometry import squared_distances, squared_norms
+from scmrec.models.gromov._lift import profiles
+from scmrec.models.gromov._search import Cloud
+from scmrec.models.gromov._views import Outline
+from scmrec.partition import nearest, part_means
+
+# A part lighter than this is a few stray cells, whose centre is too noisy to found a group.
+_STRAY = 0.002
+# Any two groups fit any two others, so evening starts at three.
+_FEWEST_GROUPS = 3
+_MOST_GROUPS = 20
+# Numbers of groups that are tried. Anchors all but tell the number.
+_CUTS = 4
+_ANCHORED_CUTS = 2
+# Groups must hold this share of the variance. Otherwise evening only blows up a blob's fringe.
+_BETWEEN = 0.55
+
+
+def evened(x: Cloud, y: Cloud, n_anchored: int) -> list[tuple[Cloud, Cloud]]:
+    """Both clouds in as many groups, all of one mass, for the likeliest few numbers of groups.
+
+    Those are the number of anchored labels, and where both sides' trees have their longest branches.
+    """
+    from scipy.cluster.hierarchy import linkage
+
+    sizes = [int((cloud.masses > _STRAY).sum()) for cloud in (x, y)]
+    most = min(_MOST_GROUPS, min(sizes) // 2)
+    if most < 2:
+        return []
+    trees = [linkage(cloud.centres[cloud.masses > _STRAY], "average") for cloud in (x, y)]
+    # Entry k - 2 is how long the tree has exactly k branches.
+    lives = sum(-np.diff(np.log(tree[::-1, 2][:most] + 1e-6)) for tree in trees)
+    counts = (np.argsort(-np.asarray(lives)[_FEWEST_GROUPS - 2 :]) + _FEWEST_GROUPS).tolist()
+    if 2 <= n_anchored <= most:
+        counts = list(dict.fromkeys([n_anchored, *counts]))[:_ANCHORED_CUTS]
+    cuts = [(_groups(x, trees[0], k), _groups(y, trees[1], k)) for k in counts[:_CUTS]]
+    return [(_even(x, g), _even(y, h)) for g, h in cuts if _are_real(x, g) and _are_real(y, h)]
+
+
+def _groups(cloud: Cloud, tree: Floats, n_groups: int) -> Ints:
+    from scipy.cluster.hierarchy import fcluster
+
+    founders = nearest(cloud.centres, cloud.centres[cloud.masses > _STRAY])
+    return np.asarray(fcluster(tree, n_groups, "maxclust")[founders] - 1)
+
+
+def _are_real(cloud: Cloud, groups: Ints) -> bool:
+    centres = cloud.centres - cloud.masses @ cloud.centres
+    means = part_means(centres, groups, int(groups.max()) + 1, cloud.masses)[groups]
+    return bool(cloud.masses @ squared_norms(means) > _BETWEEN * (cloud.masses @ squared_norms(centres)))
+
+
+def _even(cloud: Cloud, groups: Ints) -> Cloud:
+    masses = cloud.masses / np.bincount(groups, cloud.masses)[groups]
+    return Cloud(cloud.centres, masses / masses.sum())
+
+
+def anchored_labels(x: Outline, y: Outline) -> Ints:
+    """The labels that both samples hold."""
+    return np.intersect1d(x.sample.labels[x.sample.labels >= 0], y.sample.labels)
+
+
+def anchor_cost(x: Outline, y: Outline, clouds: tuple[Cloud, Cloud]) -> Floats:
+    """How far each pair of parts disagrees on its distances to the anchored labels."""
+    labels = anchored_labels(x, y)
+    found = []
+    for side, cloud in zip((x, y), clouds, strict=True):
+        centres = cloud.scaled().centres
+        members = (side.sample.labels == labels[:, None]).astype(np.float32)
+        found.append(profiles(centres, members @ centres[side.parts] / members.sum(axis=1, keepdims=True)))
+    return squared_distances(*found) / len(labels)
+
+
+def shared_cost(x: Outline, y: Outline) -> Floats | None:
+    """The squared distances between the parts in the shared coordinates, if there are any."""
+    if x.shared is None or y.shared is None:
+        return None
+    return squared_distances(x.centres(x.shared), y.centres(y.shared))

@@ -1,0 +1,71 @@
+"""Gromov mode's top level: compare the two geometries, and place both sides in one space."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scmrec._blocks import parallel_map
+from scmrec._inputs import Settings, Side
+from scmrec._joint import Placement
+from scmrec.models.gromov._consensus import judge
+from scmrec.models.gromov._embedding import place_balanced, place_relaxed
+from scmrec.models.gromov._functional_map import refine_smooth
+from scmrec.models.gromov._masses import anchored_labels
+from scmrec.models.gromov._procrustes import place_copy
+from scmrec.models.gromov._search import Cloud
+from scmrec.models.gromov._trials import find_candidates, n_views
+from scmrec.models.gromov._views import Outline, outline
+
+_PARTS = 96
+# A stability under this is reported. Evened masses with no anchors rest on a guess at the groups.
+_STABLE = 0.8
+_STABLE_ON_A_GUESS = 0.9
+
+
+def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+    """Place two sides that share no coordinates."""
+    x, y = _outlines(query, reference, settings, rng)
+    candidates = find_candidates(x, y, settings, rng)
+    centres = Cloud(y.centres(y.blend(np.ones(n_views(x, y)))), y.masses).scaled().centres
+    verdict = judge(candidates, x.masses, centres)
+
+    anchored = len(anchored_labels(x, y)) > 0
+    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or verdict.guessed):
+        verdict = replace(verdict, plan=refine_smooth(x, y, verdict.plan, settings, rng))
+    plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
+    guided = anchored or x.shared is not None
+    copy = place_copy(x, y, [verdict.plan] if guided else plain, rng, by_axes=not guided)
+    if settings.balance == 1:
+        rivals = [] if guided or n_views(x, y) > 1 else plain
+        placement = copy or place_balanced(x, y, verdict, rivals, settings, rng)
+    else:
+        placement = copy or place_relaxed(x, y, verdict, settings.balance_or(1.0))
+
+    names = (side.view(0 if copy else verdict.winner.view).name for side in (x, y))
+    notes = {
+        "metric": " against ".join(dict.fromkeys(names)),
+        "masses": "evened" if verdict.winner.evened and not copy else "as given",
+        "refinement": "rigid" if copy else "lift",
+    }
+    least = _STABLE_ON_A_GUESS if verdict.guessed and not guided else _STABLE
+    doubts = (_unstable(placement.stability, anchored),) if placement.stability < least else ()
+    return replace(placement, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
+
+
+def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:
+    n_parts = settings.n_clusters or min(_PARTS, getattr(settings.matcher, "max_points", _PARTS))
+    anchored = query.labels is not None and bool((query.labels >= 0).any())
+
+    def of(job: tuple[Side, np.random.Generator]) -> Outline:
+        side, own_rng = job
+        return outline(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
+
+    return list(parallel_map(of, zip((query, reference), rng.spawn(2), strict=True)))
+
+
+def _unstable(stability: float, anchored: bool) -> str:
+    return (
+        f"The match is unstable (stability {stability:.2f}): other matches fit the two geometries nearly as "
+        f"well, so whole cell types may be swapped. Label {'more' if anchored else 'a few'} query cells of "
+        "each type and name that column with anchors=, or relate the two sides' features with links=."
+    )

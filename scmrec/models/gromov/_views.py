@@ -1,0 +1,135 @@
+"""One side as the search sees it: a sample, in parts, under one metric or several."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from scmrec._inputs import Side
+from scmrec._types import Floats, Ints
+from scmrec.geometry import (
+    Geodesics,
+    Geometry,
+    Points,
+    build_geometry,
+    coordinates,
+    squared_norms,
+    unit_rows,
+)
+from scmrec.models._sample import Sample, take_sample
+from scmrec.partition import Partitioner, fit_parts, part_means
+
+# Enough to see a type that holds half a percent of the cells.
+_SAMPLE = 3072
+# metric="auto" counts hops on a narrow and on a wide graph, from this many landmarks.
+_NEIGHBORS = (10, 30)
+_LANDMARKS = 96
+# In this few dimensions coordinates are positions, and their direction from the origin says nothing.
+_SPATIAL = 3
+
+#: Turns any rows of a side into coordinates that are near the origin and of about unit size.
+Frame = Callable[[Floats], Floats]
+
+
+class View(NamedTuple):
+    """A sample's coordinates under one metric."""
+
+    name: str
+    points: Floats
+    #: False for the hop counts of `metric="auto"`, which shrink with density and so show no groups.
+    straight: bool = True
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A side's sample, cut into parts that all of its views share."""
+
+    geometry: Geometry
+    #: Coordinates of all cells.
+    points: Floats
+    sample: Sample
+    #: The normalisations that were tried.
+    frames: list[Frame]
+    views: list[View]
+    #: The part of each cell of the sample.
+    parts: Ints
+    #: In fused mode, the sample's coordinates that are comparable across the sides.
+    shared: Floats | None
+
+    @property
+    def spatial(self) -> bool:
+        """Whether the cells are given by their positions."""
+        return bool(self.points.shape[1] <= _SPATIAL)
+
+    @property
+    def masses(self) -> Floats:
+        """The mass of each part."""
+        return np.bincount(self.parts, self.sample.masses)
+
+    def centres(self, values: Floats) -> Floats:
+        """Each part's mean of values that are given for the sample."""
+        return part_means(values, self.parts, int(self.parts.max()) + 1, self.sample.masses)
+
+    def view(self, index: int) -> View:
+        """A side with one metric sets it against every view of the other side."""
+        return self.views[index % len(self.views)]
+
+    def blend(self, shares: Floats) -> Floats:
+        """The sample's coordinates whose squared distances are the views' own, mixed in these shares."""
+        if len(self.views) == 1:
+            return self.views[0].points
+        return np.hstack(
+            [self.view(index).points * float(share) ** 0.5 for index, share in enumerate(shares)]
+        )
+
+
+def outline(
+    side: Side, labels: Ints | None, partitioner: Partitioner, n_parts: int, rng: np.random.Generator
+) -> Outline:
+    """Sample a side, take its views, and partition it."""
+    automatic = side.metric == "auto"
+    geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
+    points = coordinates(geometry, rng)
+    sample = take_sample(points, side.weights, labels, _SAMPLE, rng)
+    rows = points[sample.rows]
+    frames = [_standard(rows)]
+    if automatic:
+        frames += [_directions(rows)] if rows.shape[1] > _SPATIAL else []
+        views = _automatic_views([frame(rows) for frame in frames], rng)
+    else:
+        views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
+    parts = fit_parts(partitioner, np.hstack([view.points for view in views]), n_parts, rng)
+    shared = None if side.shared is None else side.shared[sample.rows]
+    return Outline(geometry, points, sample, frames, views, parts.labels, shared)
+
+
+def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[View]:
+    views = []
+    for name, points in zip(("euclidean", "cosine"), framed, strict=False):
+        views.append(View(name, points))
+        for k in _NEIGHBORS:
+            hops = coordinates(Geodesics(points, k, hops=True, rng=rng), rng, n_landmarks=_LANDMARKS)
+            views.append(View(f"{name} hops ({k})", _standard(hops)(hops), straight=False))
+    if len(framed) > 1:
+        views.append(View("centred cosine", unit_rows(framed[1])))
+    return views
+
+
+def _standard(rows: Floats) -> Frame:
+    origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+    size = float(np.sqrt(squared_norms((rows - origin).astype(np.float64)).mean())) or 1.0
+    return partial(_shift, origin, size)
+
+
+def _shift(origin: Floats, size: float, rows: Floats) -> Floats:
+    shifted = rows - origin
+    shifted /= size
+    return shifted
+
+
+def _directions(rows: Floats) -> Frame:
+    """Unit rows, which cancels each cell's depth."""
+    standard = _standard(unit_rows(rows))
+    return lambda block: standard(unit_rows(block))
