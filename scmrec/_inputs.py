@@ -35,7 +35,7 @@ class Settings:
 
     partitioner: Partitioner
     matcher: Matcher
-    #: What takes the place of `matcher` in a balanced descent for which no blur is asked.
+    #: What takes the place of `matcher` in a balanced descent for which no epsilon is asked.
     sharp_matcher: Matcher | None = None
     n_clusters: int | None = None
     leaf_size: int = 1024

@@ -8,7 +8,7 @@ from scmrec.geometry import Geometry
 
 
 @dataclass(frozen=True)
-class Placement:
+class JointEmbedding:
     """Both sides in one space, where what is left to do is transport at squared distance."""
 
     #: The query's float32 coordinates.
@@ -17,16 +17,16 @@ class Placement:
     y: Floats
     #: The balance that `balance="auto"` stands for here.
     balance: float = 0.0
-    #: The entropic blur, in squared distance. None derives it from the cells' spacing.
+    #: The entropic regularisation, in squared distance. None derives it from the cells' spacing.
     bandwidth: float | None = None
     #: Positive factors on the reference cells' masses, where the balance is under 1.
     prior: Floats | None = None
     #: The most reference cells that one query cell is spread over; at most 30.
-    support: int = 16
+    max_partners: int = 16
     #: The true cost between given rows and columns, where `x` and `y` only approximate it.
     cost: Callable[[Ints, Ints], Floats] | None = None
     #: The joint space to show to users, where it differs from `x` and `y`.
-    joint: tuple[Floats, Floats] | None = None
+    shown: tuple[Floats, Floats] | None = None
     #: The geometries that the Gromov term compared; None in Wasserstein mode.
     geometries: tuple[Geometry, Geometry] | None = None
     #: From 0 to 1, how far other good solutions agree with this one.

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from scmrec._checks import require_memory
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats
 from scmrec.geometry import Geometry, Points, build_geometry, squared_distances
 from scmrec.matchers import Problem, solve
@@ -29,7 +29,7 @@ def require_direct_fits(n: int, m: int, mode: str) -> None:
 
 def match_directly(
     query: Side, reference: Side, settings: Settings, rng: np.random.Generator
-) -> tuple[csr_array, Placement]:
+) -> tuple[csr_array, JointEmbedding]:
     """Solve the whole Gromov or fused problem, from the independent coupling."""
     limit = getattr(settings.matcher, "max_points", np.inf)
     if max(len(query), len(reference)) > limit:
@@ -53,12 +53,12 @@ def match_directly(
         epsilon=settings.epsilon or _EPSILON,
         steps=_STEPS,
     )
-    entries = thin(solve(settings.matcher, problem), problem, Placement.support)
+    entries = thin(solve(settings.matcher, problem), problem, JointEmbedding.max_partners)
     coupling = assemble([Piece(np.arange(len(query)), *entries)], query.weights, len(reference))
     landmarks = np.arange(0, len(gy), -(-len(gy) // _PROFILE))
     y = gy.coordinates if isinstance(gy, Points) else gy.distances(landmarks, slice(None)).T
     x = (coupling @ y / query.weights[:, None]).astype(np.float32)
-    return coupling, Placement(x, y, balance=problem.balance, geometries=(gx, gy))
+    return coupling, JointEmbedding(x, y, balance=problem.balance, geometries=(gx, gy))
 
 
 def _unit_distances(cells: Geometry, weights: Floats) -> Floats:

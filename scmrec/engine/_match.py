@@ -69,14 +69,14 @@ def match(
         `"potential"` (or with its gamma, `"potential:0.5"`), `"precomputed"`, and `"auto"`, which tries
         several. A tuple gives each side its own.
     balance
-        1 keeps both marginals, as in the paper; 0 lets reference cells take any mass. `"auto"` lets the
-        query keep its own composition.
+        1 is balanced transport, as in the paper; 0 is semi-relaxed, so that reference cells take any mass;
+        between them it is unbalanced. `"auto"` lets the query keep its own composition.
     correct
         In Wasserstein mode, whether to remove a batch effect first. `"auto"` does, unless `balance` is 1.
     alpha
         In fused mode, the weight of the Gromov term, from 0 to 1.
     epsilon
-        The entropic blur, as a share of the mean cost. `"auto"` follows the spacing of the cells.
+        The entropic regularisation, as a share of the mean cost. `"auto"` follows the spacing of the cells.
     weights
         The masses of the query's and the reference's cells. A cell of weight 0 takes no part.
     labels

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from scmrec._blocks import map_rows
 from scmrec._inputs import Settings
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints
 from scmrec.engine._direct import match_directly
@@ -29,43 +29,43 @@ def run(
     pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, recursive: bool, correct: bool
 ) -> Matching:
     """Match the checked sides."""
-    placing, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
+    embedding, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
     # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
     measuring = np.random.default_rng(0)
     if recursive or mode == "wasserstein":
-        placement = _place(pair, mode, settings, placing, correct=correct)
-        coupling = descend(placement, pair.query, pair.reference, settings, descending)
+        joint = _embed(pair, mode, settings, embedding, correct=correct)
+        coupling = descend(joint, pair.query, pair.reference, settings, descending)
     else:
-        coupling, placement = match_directly(pair.query, pair.reference, settings, placing)
+        coupling, joint = match_directly(pair.query, pair.reference, settings, embedding)
     matching = Matching(
         coupling=coupling,
         mapping=row_peaks(coupling)[0],
-        distortion=_distortion(coupling, pair, placement, measuring),
-        joint=placement.joint or (placement.x, placement.y),
-        stability=float(placement.stability),
-        agreement=placement.agreement,
-        notes={"balance": settings.balance_or(placement.balance), **placement.notes},
-        doubts=placement.doubts,
+        distortion=_distortion(coupling, pair, joint, measuring),
+        joint=joint.shown or (joint.x, joint.y),
+        stability=float(joint.stability),
+        agreement=joint.agreement,
+        notes={"balance": settings.balance_or(joint.balance), **joint.notes},
+        doubts=joint.doubts,
     )
     return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
 
 
-def _place(
+def _embed(
     pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, correct: bool
-) -> Placement:
+) -> JointEmbedding:
     if mode == "gromov":
         return place_gromov(pair.query, pair.reference, settings, rng)
     if mode == "fused":
         return place_fused(pair.query, pair.reference, settings, rng)
     if correct and pair.cost is None:
         return place_batches(pair.query, pair.reference, settings, rng)
-    return Placement(pair.query.values, pair.reference.values, cost=pair.cost)
+    return JointEmbedding(pair.query.values, pair.reference.values, cost=pair.cost)
 
 
-def _distortion(coupling: csr_array, pair: Pair, placement: Placement, rng: np.random.Generator) -> float:
-    if placement.geometries is not None:
+def _distortion(coupling: csr_array, pair: Pair, joint: JointEmbedding, rng: np.random.Generator) -> float:
+    if joint.geometries is not None:
         weights = pair.query.weights, pair.reference.weights
-        return sampled_distortion(coupling, *placement.geometries, rng=rng, weights=weights).value
+        return sampled_distortion(coupling, *joint.geometries, rng=rng, weights=weights).value
     if coupling.nnz <= _EXACT_ENTRIES:
         entries = coupling.tocoo()
         mean = entries.data @ _pair_costs(pair, entries.row, entries.col)

@@ -35,13 +35,13 @@ class Problem:
     alpha: float = 0.0
     #: How firmly columns keep to `b`, from 0 (free; `b` is only a prior) to 1.
     balance: float = 1.0
-    #: The entropic blur, in the units of the cost or of squared distances.
+    #: The entropic regularisation, in the units of the cost or of squared distances.
     epsilon: float = 0.01
     #: A plan to start from, `(n, m)`.
     start: Floats | None = None
     #: The most linearisations of the Gromov term that are worth their time.
     steps: int = 15
-    #: The most scaling sweeps for one linear problem that are worth their time.
+    #: The most Sinkhorn iterations for one linear problem that are worth their time.
     sweeps: int = 100
 
     @property

@@ -10,8 +10,8 @@ from scmrec.matchers._problem import Problem
 # The kernel's exponent stops here, which keeps float32 clear of underflow and of slow subnormals.
 _FLOOR = np.float32(-30)
 _TINY, _HUGE = np.float32(1e-13), np.float32(1e13)
-# Plain scaling crawls when mass must cross between clusters; overshooting takes several times fewer sweeps.
-_OVERSHOOT = np.float32(0.8)
+# Plain scaling crawls when mass must cross between clusters; over-relaxation takes several times fewer sweeps.
+_OVER_RELAXATION = np.float32(0.8)
 # Scaling converges quickly while epsilon is at least this share of the cost's spread. A smaller
 # epsilon is reached from there in stages, each starting from the potentials of the last.
 _EASY_EPSILON = 0.06
@@ -21,7 +21,7 @@ _STAGE_FACTOR = 4.0
 # stage is then taken again from a wider one.
 _SAFE_MOVE = 26
 _RETREATS = 4
-# Below this share of the spread the blur is gone, and scaling only converges worse.
+# Below this share of the spread the plan is already sharp, and scaling only converges worse.
 _FINEST_EPSILON = 1e-3
 # Sweeps stop when the columns miss by this much in L1, and steps when the plans move by this much.
 _MARGINAL_TOLERANCE = 1e-3
@@ -145,7 +145,9 @@ def _scale(
             v[j], scaled[j] = 1, b[p, j]
         last = sweeps == 0
         for sweep in range(sweeps + 1):
-            overshoot = _OVERSHOOT if balance == 1 and 2 <= sweep < sweeps - 2 and not last else np.float32(0)
+            overshoot = (
+                _OVER_RELAXATION if balance == 1 and 2 <= sweep < sweeps - 2 and not last else np.float32(0)
+            )
             received[:] = 0
             for i in range(n):
                 row, total = plans[p, i], np.float32(0)

@@ -35,9 +35,10 @@ def mrec_prepare(
 ) -> tuple[AnnData, AnnData] | None:
     """Turn the measurements of a query and a reference into coordinates for `tl.mrec_align`.
 
-    Two sides of one modality get one joint space: a PCA of variable genes for RNA, LSI for ATAC, and CLR
-    for antibody counts. Two modalities get a space each, and a third made of linked features. All is
-    fitted on a sample of cells and applied in blocks, so the input may be sparse, backed or a Dask array.
+    Two sides of one modality get one joint space: a PCA of highly variable genes for RNA, LSI for ATAC,
+    and CLR for antibody counts. Two modalities get a space each, and a third made of linked features, such
+    as gene activity. All is fitted on a sample of cells and applied in blocks, so the input may be sparse,
+    backed or a Dask array.
 
     `modality`, `layer` and `gene_symbols` take one value or a `(query, reference)` tuple.
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from scmrec._blocks import BLOCK_VALUES, parallel_map, sample_rows
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Points
 from scmrec.partition import nearest
@@ -24,23 +24,23 @@ from scmrec.recursion._task import Cells, Child, Rules, Task
 _CHEAP_PAIRS = 2**24
 _MOST_ROUNDS = 4
 # Beyond this many entries the coupling is most of a run's memory, and its rows are kept shorter.
-_CHEAP_ENTRIES, _LEAST_SUPPORT = 2**23, 16
+_CHEAP_ENTRIES, _LEAST_PARTNERS = 2**23, 16
 # Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
 _FINE_PARTS, _SMALLEST_PART = 256, 8
 _QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
 
 
 def descend(
-    placement: Placement, query: Side, reference: Side, settings: Settings, rng: np.random.Generator
+    joint: JointEmbedding, query: Side, reference: Side, settings: Settings, rng: np.random.Generator
 ) -> csr_array:
     """The coupling of the placed cells at squared distance."""
-    rules = _rules(placement, settings, rng)
-    free = rules.balance < 1 and placement.prior is not None
-    masses = reference.weights * placement.prior if free else reference.weights  # type: ignore[operator]
-    x = _pin_anchors(placement.x, placement.y, query.labels, reference.labels)
+    rules = _rules(joint, settings, rng)
+    free = rules.balance < 1 and joint.prior is not None
+    masses = reference.weights * joint.prior if free else reference.weights  # type: ignore[operator]
+    x = _pin_anchors(joint.x, joint.y, query.labels, reference.labels)
     root = Task(
         Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels),
-        Cells(np.arange(len(masses), dtype=np.int32), placement.y, masses, reference.labels),
+        Cells(np.arange(len(masses), dtype=np.int32), joint.y, masses, reference.labels),
     )
     if rules.balance == 1 and not rules.is_leaf(len(x), len(masses)):
         return _balanced(root, rules, rng)
@@ -118,12 +118,12 @@ def _destinations(coupling: csr_array, weights: Floats, y: Floats) -> Floats:
     return places
 
 
-def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -> Rules:
-    balance = settings.balance_or(placement.balance)
-    bandwidth = placement.bandwidth
+def _rules(joint: JointEmbedding, settings: Settings, rng: np.random.Generator) -> Rules:
+    balance = settings.balance_or(joint.balance)
+    bandwidth = joint.bandwidth
     if settings.epsilon is not None or (bandwidth is None and balance < 1):
-        x = placement.x[sample_rows(len(placement.x), _QUERY_SAMPLE, rng)]
-        y = placement.y[sample_rows(len(placement.y), _REFERENCE_SAMPLE, rng)]
+        x = joint.x[sample_rows(len(joint.x), _QUERY_SAMPLE, rng)]
+        y = joint.y[sample_rows(len(joint.y), _REFERENCE_SAMPLE, rng)]
         squared = np.square(Points(np.concatenate([x, y])).distances(np.arange(len(x)), slice(len(x), None)))
         bandwidth = _spacing(squared) if settings.epsilon is None else settings.epsilon * squared.mean()
     is_sharp = balance == 1 and bandwidth is None
@@ -135,12 +135,10 @@ def _rules(placement: Placement, settings: Settings, rng: np.random.Generator) -
         balance=balance,
         bandwidth=float(bandwidth) if bandwidth else None,
         reach=int(
-            np.clip(
-                _CHEAP_PAIRS // len(placement.x), max(settings.leaf_size // 2, 16), 4 * settings.leaf_size
-            )
+            np.clip(_CHEAP_PAIRS // len(joint.x), max(settings.leaf_size // 2, 16), 4 * settings.leaf_size)
         ),
-        support=min(placement.support, max(_LEAST_SUPPORT, _CHEAP_ENTRIES // len(placement.x))),
-        cost=placement.cost,
+        max_partners=min(joint.max_partners, max(_LEAST_PARTNERS, _CHEAP_ENTRIES // len(joint.x))),
+        cost=joint.cost,
     )
 
 

@@ -12,7 +12,7 @@ from scmrec.matchers import Problem, solve
 from scmrec.recursion._sparse import thin
 from scmrec.recursion._task import Rules, Task
 
-# The blur of a leaf that is given no bandwidth, as a share of its mean cost.
+# The epsilon of a leaf that is given no bandwidth, as a share of its mean cost.
 _EPSILON = 0.004
 # Sweeps beyond these gain less than matching the leaves anew does.
 _SWEEPS = 60
@@ -45,7 +45,7 @@ def match_leaves(tasks: list[Task], rules: Rules) -> list[Piece]:
     pieces = []
     for index, (task, plan) in enumerate(zip(tasks, solve(rules.matcher, stack), strict=True)):
         leaf = replace(stack, a=a[index], b=b[index], cost=cost[index])
-        counts, kept, values = thin(plan, leaf, rules.support)
+        counts, kept, values = thin(plan, leaf, rules.max_partners)
         pieces.append(Piece(task.query.ids, counts[: len(task.query)], task.reference.ids[kept], values))
     return pieces
 
@@ -73,7 +73,7 @@ def assemble(pieces: list[Piece], weights: Floats, n_columns: int) -> csr_array:
 
 
 def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
-    """The leaf's cost, in the unit that makes `_EPSILON` the right blur."""
+    """The leaf's cost, in the unit that makes `_EPSILON` the right epsilon."""
     query, reference = task.query, task.reference
     if rules.cost is not None:
         out[:] = rules.cost(query.ids, reference.ids)

@@ -12,16 +12,16 @@ _NEGLIGIBLE = np.float32(1e-3)
 _SETTLED = 1e-7
 
 
-def thin(plan: Floats, problem: Problem, support: int) -> tuple[Ints, Ints, Floats]:
+def thin(plan: Floats, problem: Problem, max_partners: int) -> tuple[Ints, Ints, Floats]:
     """The number of entries in each row, then all entries' columns and values, row by row.
 
-    Each row keeps its `support` heaviest entries. In a balanced problem, the mass that this drops is
+    Each row keeps its `max_partners` heaviest entries. In a balanced problem, the mass that this drops is
     sent back along the cheapest pairs that lack it, so both marginals still hold.
     """
     n, m = plan.shape
     counts = np.zeros(n, np.int32)
-    columns, values = np.empty(n * support + 1, np.int32), np.empty(n * support + 1, np.float32)
-    total = _keep_heaviest(plan, support, counts, columns, values)
+    columns, values = np.empty(n * max_partners + 1, np.int32), np.empty(n * max_partners + 1, np.float32)
+    total = _keep_heaviest(plan, max_partners, counts, columns, values)
     columns, values = columns[:total], values[:total]
     if problem.balance < 1:
         return counts, columns, values
@@ -41,7 +41,7 @@ def thin(plan: Floats, problem: Problem, support: int) -> tuple[Ints, Ints, Floa
 
 
 @kernel
-def _keep_heaviest(plan: Floats, support: int, counts: Ints, columns: Ints, values: Floats) -> int:
+def _keep_heaviest(plan: Floats, max_partners: int, counts: Ints, columns: Ints, values: Floats) -> int:
     """Write each row's largest entries in column order, and return how many there are in all.
 
     Every loop here is free of branches. The maxima of 64 interleaved lanes bound the last kept
@@ -63,19 +63,19 @@ def _keep_heaviest(plan: Floats, support: int, counts: Ints, columns: Ints, valu
             for k in range(64):
                 above = np.int32(above + (lanes[k] >= lanes[j]))
             top = max(top, lanes[j])
-            bound = max(bound, lanes[j] if above >= support else np.float32(0))
+            bound = max(bound, lanes[j] if above >= max_partners else np.float32(0))
         if top == 0:
             continue
         bound, n_found = max(bound, top * _NEGLIGIBLE), 0
         for j in range(m):
             where[np.uint32(n_found)] = j
             n_found += row[j] >= bound
-        if n_found > 4 * support + 64:  # Many entries tie with the bound: a few of them will do.
+        if n_found > 4 * max_partners + 64:  # Many entries tie with the bound: a few of them will do.
             tied, n_tied, n_found = n_found, 0, 0
             for j in range(tied):
                 where[n_found] = where[j]
                 n_tied += row[where[j]] == bound
-                n_found += row[where[j]] > bound or n_tied <= support
+                n_found += row[where[j]] > bound or n_tied <= max_partners
         for j in range(n_found):
             found[j] = row[where[j]]
         first = total
@@ -85,7 +85,7 @@ def _keep_heaviest(plan: Floats, support: int, counts: Ints, columns: Ints, valu
                 heavier = np.int32(heavier + (found[k] > found[j]))
                 earlier = np.int32(earlier + ((found[k] == found[j]) & (k < j)))
             columns[total], values[total] = where[j], found[j]
-            total += int(heavier + earlier < support)
+            total += int(heavier + earlier < max_partners)
         counts[i] = total - first
     return total
 

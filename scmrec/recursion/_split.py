@@ -22,7 +22,7 @@ _SAMPLE_PER_PART = 12
 _LEAST_SAMPLE = 256
 # A split that leaves more than this share in one part is replaced, which bounds the depth.
 _LARGEST_SHARE = 0.97
-# Parts are few, so their plan can be sharp; the blur is a share of their mean cost.
+# Parts are few, so their plan can be sharp; the epsilon is a share of their mean cost.
 _PART_EPSILON = 0.002
 _MOST_PARTNERS = 8
 # A free part ignores partners that get less than this share of its mass.

@@ -65,11 +65,11 @@ class Rules:
     n_clusters: int | None
     leaf_size: int
     balance: float
-    #: The leaves' blur in squared distance; None makes it a share of each leaf's own cost.
+    #: The leaves' epsilon in squared distance; None makes it a share of each leaf's own cost.
     bandwidth: float | None
     #: The fewest reference cells that a query cell chooses from, when it is free to choose.
     reach: int
-    support: int
+    max_partners: int
     cost: Callable[[Ints, Ints], Floats] | None
 
     def is_leaf(self, n_rows: int, n_columns: int) -> bool:

@@ -11,7 +11,7 @@ from scmrec import _store as store
 from scmrec._checks import require_memory, require_range
 from scmrec._types import Floats
 from scmrec.tl._columns import as_labels, read_column
-from scmrec.transfer import Ballot, confidence, vote
+from scmrec.transfer import Vote, confidence, vote
 
 
 @dataclass(frozen=True)
@@ -42,27 +42,27 @@ class Labelling:
         reference: AnnData,
         column: str,
         labels: Any,
-        votes: tuple[Ballot, Floats],
+        votes: tuple[Vote, Floats],
         agreement: Floats | None,
     ) -> None:
         """Put the result of `count_votes` into the edit."""
-        ballot, certainty = votes
+        tally, certainty = votes
         certainty = certainty if agreement is None else certainty * agreement
-        winners = np.where(certainty >= self.min_confidence, ballot.winners, -1)
+        winners = np.where(certainty >= self.min_confidence, tally.winners, -1)
         store.put_labels(
             edit,
             column,
             pd.Categorical.from_codes(winners, dtype=labels.dtype),
             certainty,
-            ballot.shares.astype(np.float32).toarray() if self.probabilities else None,
+            tally.shares.astype(np.float32).toarray() if self.probabilities else None,
             reference.uns.get(f"{column}_colors"),
             self.key,
         )
 
 
-def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Ballot, Floats]:
+def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Vote, Floats]:
     """The coupling's vote on `labels`, and its confidence where the match itself is trusted."""
-    ballot = vote(alignment.coupling, labels.codes, len(labels.categories))
+    tally = vote(alignment.coupling, labels.codes, len(labels.categories))
     x, y = alignment.joint or (None, None)
     # A seed of its own gives a column the same confidence whenever it is transferred.
-    return ballot, confidence(ballot, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))
+    return tally, confidence(tally, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))

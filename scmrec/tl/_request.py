@@ -106,14 +106,14 @@ def _from_own(
             'mode="wasserstein" if they are, as after Harmony or scVI on both sides together, or '
             'mode="gromov" if they are not.'
         )
-    (x, ours), (y, theirs) = sides
+    (x, query_names), (y, reference_names) = sides
     filled = [measured_cells(matrix, name) for matrix, name in zip((x, y), names, strict=True)]
     if mode == "fused" and store.prepared_key(query, key) in query.obsm:
         request, prepared = _from_prepared(query, reference, mode, key)
         filled = [own & other for own, other in zip(filled, prepared, strict=True)]
         return replace(request, arguments={**request.arguments, "x": x, "y": y}), filled
     if mode != "gromov":
-        x = in_order_of(x, ours, theirs)
+        x = in_order_of(x, query_names, reference_names)
     return Request({"x": x, "y": y, "mode": mode, "shared": (x, y) if mode == "fused" else None}), filled
 
 

@@ -3,6 +3,6 @@
 from scmrec.transfer._confidence import confidence
 from scmrec.transfer._novelty import familiarity, novelty
 from scmrec.transfer._project import project
-from scmrec.transfer._vote import Ballot, vote
+from scmrec.transfer._vote import Vote, vote
 
-__all__ = ["Ballot", "confidence", "familiarity", "novelty", "project", "vote"]
+__all__ = ["Vote", "confidence", "familiarity", "novelty", "project", "vote"]

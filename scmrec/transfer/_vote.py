@@ -10,7 +10,7 @@ from scmrec._types import Ints
 
 
 @dataclass(frozen=True)
-class Ballot:
+class Vote:
     """How the reference cells voted on each query cell."""
 
     #: The code of the label with the most mass, the lowest among equals; -1 where no vote was cast.
@@ -19,7 +19,7 @@ class Ballot:
     shares: sparse.csr_array
 
 
-def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Ballot:
+def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Vote:
     """Add up each query cell's mass by the reference's label `codes`. A code of -1 casts no vote."""
     # Each entry moves to its label's column, or to a spare last one. The product then adds up each row's
     # entries and drops the spare, with tables small enough to stay in the cache.
@@ -27,4 +27,4 @@ def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Ballot:
     entries = coupling.data, columns.take(coupling.indices).astype(coupling.indices.dtype), coupling.indptr
     relabelled = sparse.csr_array(entries, shape=(coupling.shape[0], n_labels + 1))
     mass = relabelled @ sparse.eye_array(n_labels + 1, n_labels, format="csr")
-    return Ballot(winners=row_peaks(mass)[0], shares=row_shares(mass))
+    return Vote(winners=row_peaks(mass)[0], shares=row_shares(mass))

@@ -14,8 +14,8 @@ def blobs(n, n_types, spread, seed):
 
 
 def judge(coupling, codes, x, y):
-    ballot = vote(coupling, codes, codes.max() + 1)
-    return ballot.winners, confidence(ballot, coupling, codes, x, y, np.random.default_rng(0))
+    tally = vote(coupling, codes, codes.max() + 1)
+    return tally.winners, confidence(tally, coupling, codes, x, y, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("n", [1500, 6000])

@@ -20,11 +20,11 @@ def test_the_vote_is_the_mass_by_label(plan, n_labels):
     mass = plan @ (codes[:, None] == np.arange(n_labels))
     cast = mass.sum(axis=1) > 0
 
-    ballot = vote(sparse.csr_array(plan), codes, n_labels)
+    tally = vote(sparse.csr_array(plan), codes, n_labels)
 
-    np.testing.assert_array_equal(ballot.winners, np.where(cast, mass.argmax(axis=1), -1))
-    np.testing.assert_allclose(ballot.shares.toarray()[cast], mass[cast] / mass[cast].sum(1, keepdims=True))
-    assert ballot.shares.toarray()[~cast].sum() == 0
+    np.testing.assert_array_equal(tally.winners, np.where(cast, mass.argmax(axis=1), -1))
+    np.testing.assert_allclose(tally.shares.toarray()[cast], mass[cast] / mass[cast].sum(1, keepdims=True))
+    assert tally.shares.toarray()[~cast].sum() == 0
 
 
 def test_a_tie_goes_to_the_first_label():

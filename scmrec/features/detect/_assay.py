@@ -100,11 +100,11 @@ def _offers(side: Input, declared: dict[str, Ints]) -> list[str]:
 
 def _are_other_panels(sides: tuple[Input, Input], declared: list[dict[str, Ints]]) -> bool:
     """Whether the sides' antibodies have no name in common, as when one side's are only hashtags."""
-    ours, theirs = (
+    in_query, in_reference = (
         feature_keys(namings(side.var.iloc[own.get("protein", slice(None))], side.gene_symbols, side.side)[0])
         for side, own in zip(sides, declared, strict=True)
     )
-    return bool(ours.intersection(theirs).empty)
+    return bool(in_query.intersection(in_reference).empty)
 
 
 def _without_protein(offers: list[str]) -> list[str]:

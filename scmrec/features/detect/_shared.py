@@ -33,10 +33,10 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
         return columns, columns, ids
     best = np.empty((2, 0), np.intp)
     for names, others in product([query.names, *query.aliases], [reference.names, *reference.aliases]):
-        ours, theirs = _distinct(names, query), _distinct(others, reference)
-        found = theirs.index.get_indexer(ours.index)
+        in_query, in_reference = _distinct(names, query), _distinct(others, reference)
+        found = in_reference.index.get_indexer(in_query.index)
         if np.count_nonzero(found >= 0) > best.shape[1]:
-            best = np.stack([ours.to_numpy()[found >= 0], theirs.to_numpy()[found[found >= 0]]])
+            best = np.stack([in_query.to_numpy()[found >= 0], in_reference.to_numpy()[found[found >= 0]]])
         if 2 * best.shape[1] > min(len(names), len(others)):
             break
     use_query = are_symbols(query.names) and not are_symbols(reference.names)

@@ -6,7 +6,7 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
-from scmrec.features.embed._normalise import Normaliser, detections, rarity
+from scmrec.features.embed._normalise import Normaliser, detections, idf_weights
 from scmrec.features.embed._pca import Embedding, principal_axes
 from scmrec.features.io._sparse import Block
 
@@ -28,7 +28,7 @@ def fit_atac(
     n_open = np.sum([detections(sample)[columns] for sample, _, columns in sides], axis=0)
     n_peaks = np.clip(np.count_nonzero(n_open >= _FEWEST_CELLS), 1, _MOST_PEAKS)
     peaks = np.sort(np.argsort(-n_open, kind="stable")[:n_peaks])
-    weighed = parallel_map(lambda side: _weigh(*side, rarity(n_open), peaks), sides)
+    weighed = parallel_map(lambda side: _weigh(*side, idf_weights(n_open), peaks), sides)
     embeddings, values, log_factors = zip(*weighed, strict=True)
     n_products = int(np.clip(_PRODUCT_BUDGET // n_open.sum(), _FEWEST_PRODUCTS, _MOST_PRODUCTS))
     axes, centre = principal_axes(list(values), n_comps + 1, rng, ids[peaks], n_products)

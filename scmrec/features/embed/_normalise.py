@@ -14,7 +14,7 @@ TARGET = 10_000.0
 # Denoised values come arbitrarily near zero, and would seem arbitrarily deep.
 _DEEPEST = 1e6
 # Keeps the rarest peaks from the largest weights; a share of the mean frequency.
-_RARITY_FLOOR = 0.1
+_IDF_FLOOR = 0.1
 # Values that differ by less than this share stand for one count, apart from rounding.
 _SAME_COUNT = 1e-4
 
@@ -107,7 +107,7 @@ def normaliser(assay: Assay, columns: Ints | None = None, *, partner: Assay | No
     if values.kind == "plain":
         return Normaliser("plain", counted)
     if assay.modality == "atac":
-        return Normaliser("length", counted, weights=rarity(detections(assay.sample)))
+        return Normaliser("length", counted, weights=idf_weights(detections(assay.sample)))
     if all(side.values.kind == "logged" and not side.values.proven for side in (assay, partner or assay)):
         return Normaliser("none", counted, np.e)
     if assay.modality == "protein":
@@ -128,9 +128,9 @@ def detections(sample: Block) -> Floats:
     return column_sums(with_data(sample, np.ones_like(sample.data)))
 
 
-def rarity(detected: Floats) -> Floats:
+def idf_weights(detected: Floats) -> Floats:
     """The root of the inverse document frequency, which gives all peaks the same sampling noise."""
-    return np.asarray((detected + _RARITY_FLOOR * max(float(detected.mean()), 1e-6)) ** -0.5, np.float32)
+    return np.asarray((detected + _IDF_FLOOR * max(float(detected.mean()), 1e-6)) ** -0.5, np.float32)
 
 
 def median_depth(sides: list[tuple[Block, Floats]]) -> float:

@@ -1,4 +1,4 @@
-"""The recipe for RNA: variable genes, scaled by their expected noise, and their principal components."""
+"""The recipe for RNA: highly variable genes, scaled by their expected noise, and their principal components."""
 
 from dataclasses import replace
 
@@ -37,7 +37,7 @@ def fit_rna(
         return values, _moments(values, columns[i])
 
     values, moments = zip(*parallel_map(logged, each), strict=True)
-    genes, scale, ceiling = _choose(np.stack(moments), np.array([side.shape[0] for side in values]))
+    genes, scale, ceiling = _highly_variable(np.stack(moments), np.array([side.shape[0] for side in values]))
 
     def scaled(i: int) -> Block:
         kept = take_columns(values[i], columns[i][genes])
@@ -64,7 +64,7 @@ def _moments(values: Block, columns: Ints) -> Floats:
     return np.stack([mean, variance, expected])
 
 
-def _choose(moments: Floats, n_cells: Ints) -> tuple[Ints, Floats, Floats]:
+def _highly_variable(moments: Floats, n_cells: Ints) -> tuple[Ints, Floats, Floats]:
     """The genes that most exceed their expected variance within the sides, their scales and ceilings."""
     mean, variance, expected = np.average(moments, axis=0, weights=n_cells)
     overall = variance + np.average((moments[:, 0] - mean) ** 2, axis=0, weights=n_cells)

@@ -1,4 +1,4 @@
-"""Which peaks belong to which genes, and whether the annotation is of the peaks' genome."""
+"""Gene activity: which peaks count for which genes, and whether the annotation is of the peaks' genome."""
 
 import numpy as np
 import pandas as pd

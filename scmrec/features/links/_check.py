@@ -25,11 +25,15 @@ def check_links(
     n_features = query.shape[1]
     if n_features < _FEWEST_FEATURES:
         return {}, []
-    ours, theirs = (np.ascontiguousarray(unit_rows(side).T) for side in (query, reference))
+    query_columns, reference_columns = (
+        np.ascontiguousarray(unit_rows(side).T) for side in (query, reference)
+    )
     weights = masses * np.linalg.norm(query, axis=1)
     weights /= weights.sum() or 1
     orders = [np.arange(n_features), *(rng.permutation(n_features) for _ in range(_SHUFFLES))]
-    fit, *shuffled = (float(weights @ (ours[order].T @ theirs).max(axis=1)) for order in orders)
+    fit, *shuffled = (
+        float(weights @ (query_columns[order].T @ reference_columns).max(axis=1)) for order in orders
+    )
     usual = float(np.mean(shuffled))
     lead = (fit - usual) / max(float(np.std(shuffled)), 1e-6)
     notes = {"link_fit": fit, "link_fit_shuffled": usual, "link_lead": lead}

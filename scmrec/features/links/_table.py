@@ -66,11 +66,13 @@ def read_links(source: TableSource, query: Lookup, reference: Lookup) -> pd.Data
             f"links has {len(cells)} rows and {len(columns)} columns. Give a row for each link, with the "
             "query's feature, the reference's feature and, if you like, a weight."
         )
-    ours, theirs = (
+    in_query, in_reference = (
         [pd.DataFrame(dict(zip(("row", side), lookup.find(column), strict=True))) for column in columns]
         for side, lookup in (("query", query), ("reference", reference))
     )
-    readings = {(i, j): ours[i].merge(theirs[j], on="row") for i, j in permutations(range(len(columns)), 2)}
+    readings = {
+        (i, j): in_query[i].merge(in_reference[j], on="row") for i, j in permutations(range(len(columns)), 2)
+    }
     used, links = max(readings.items(), key=lambda reading: len(reading[1]))
     if links.empty:
         raise ValueError(

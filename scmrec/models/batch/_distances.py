@@ -9,26 +9,26 @@ from scmrec.models.batch._reference import Components
 
 # Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps
 # the directions of least noise, so those are then trusted less.
-_RIDGE, _UNSUPPORTED_RIDGE = 0.5, 4.0
+_RIDGE, _UNCORRECTED_RIDGE = 0.5, 4.0
 # The weight left to a direction that tells no groups apart, and the variance between groups, in
 # units of noise, at which a direction regains half of the rest.
-_IDLE_WEIGHT, _HALF_TELLING = 0.15, 0.15
+_IDLE_WEIGHT, _HALF_DISCRIMINANT = 0.15, 0.15
 # Reference cells move towards their group's mean by this times the square of `looseness`, up to a limit.
-_PULL, _MOST_PULL = 3.25, 0.7
-# The blur for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
-_BLUR, _LEAST_LOOSENESS = 4.0, 1e-4
+_SHRINKAGE, _MOST_SHRINKAGE = 3.25, 0.7
+# The epsilon for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
+_EPSILON, _LEAST_LOOSENESS = 4.0, 1e-4
 # Reference cells without a label are of no use to the vote. Each weighs at most this share of a labelled
 # one, and all of them at most this share of all labelled ones.
 _UNLABELLED_PRIOR = 0.1
 _SAMPLE = 4096
 
 
-def telling_map(groups: Components, noise: Floats, support: float) -> Floats:
+def regularised_lda(groups: Components, noise: Floats, evidence: float) -> Floats:
     """Whiten by the noise, then turn down the directions along which the groups do not differ."""
-    white = whitening(noise, support * _RIDGE + (1 - support) * _UNSUPPORTED_RIDGE)
+    white = whitening(noise, evidence * _RIDGE + (1 - evidence) * _UNCORRECTED_RIDGE)
     weights = np.sqrt(groups.counts) / np.sqrt(groups.counts).sum()
     variances, axes = np.linalg.eigh(scatter((groups.means - weights @ groups.means) @ white, weights))
-    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_TELLING)
+    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_DISCRIMINANT)
     return np.asarray(white @ axes * np.sqrt(kept))
 
 
@@ -52,18 +52,18 @@ def looseness(gap: float, y: Floats, members: Ints, means: Floats, rng: np.rando
     return float(np.clip(gap / across, _LEAST_LOOSENESS, 1)) if across > 0 else 1.0
 
 
-def pull_and_blur(loose: float) -> tuple[float, float]:
+def shrinkage_and_epsilon(loose: float) -> tuple[float, float]:
     """How far reference cells move towards their group's mean, from 0 to 1, and the bandwidth."""
-    return min(_PULL * loose**2, _MOST_PULL), _BLUR * loose
+    return min(_SHRINKAGE * loose**2, _MOST_SHRINKAGE), _EPSILON * loose
 
 
-def pull_in(y: Floats, members: Ints, means: Floats, pull: float) -> None:
+def shrink_to_centroids(y: Floats, members: Ints, means: Floats, shrinkage: float) -> None:
     """Move each row of `y` towards the mean of its group, in place. A member of -1 stays."""
     targets = np.vstack([means, 0 * means[0]]).astype(np.float32)
 
     def move(rows: slice) -> None:
-        pulls = np.where(members[rows] >= 0, np.float32(pull), np.float32(0))
-        y[rows] += pulls[:, None] * (targets[members[rows]] - y[rows])
+        steps = np.where(members[rows] >= 0, np.float32(shrinkage), np.float32(0))
+        y[rows] += steps[:, None] * (targets[members[rows]] - y[rows])
 
     list(parallel_map(move, row_blocks(*y.shape)))
 

@@ -33,13 +33,13 @@ def blind_shift(cells: Floats, groups: Components) -> Floats:
     return np.asarray(floor * np.linalg.solve(total, cells.mean(axis=0) - groups.centre))
 
 
-def measure_support(sample: Sample, groups: Components, blind: Floats) -> float:
+def shift_evidence(sample: Sample, groups: Components, blind: Floats) -> float:
     """From 0 to 1, the best of three kinds of evidence. The `blind` shift is already out of the sample."""
     centred = (sample.cells - sample.cells.mean(axis=0)) @ groups.white
     n_anchors = 0 if sample.anchors is None else np.count_nonzero(sample.anchors >= 0)
-    support = max(_breadth(centred, groups), min(n_anchors / ENOUGH_ANCHORS, 1))
+    evidence = max(_breadth(centred, groups), min(n_anchors / ENOUGH_ANCHORS, 1))
     evident = _ramp(squared_norms(blind @ groups.white), _EVIDENT, 2 * _EVIDENT)
-    return support if support >= evident else max(support, evident * _separation(sample, centred, groups))
+    return evidence if evidence >= evident else max(evidence, evident * _separation(sample, centred, groups))
 
 
 def _breadth(centred: Floats, groups: Components) -> float:
@@ -53,11 +53,13 @@ def _breadth(centred: Floats, groups: Components) -> float:
 def _separation(sample: Sample, centred: Floats, groups: Components) -> float:
     """Whether a narrow query, such as one lineage, falls apart into the few groups that it lies near."""
     still = Mixture.unshifted(groups)
-    memberships = improve(still, sample, np.zeros((len(groups),) * 2), 1, 1).memberships(sample.cells)
-    expected = (memberships - memberships.mean(axis=0)) @ groups.means @ groups.white
+    responsibilities = improve(still, sample, np.zeros((len(groups),) * 2), 1, 1).responsibilities(
+        sample.cells
+    )
+    expected = (responsibilities - responsibilities.mean(axis=0)) @ groups.means @ groups.white
     slope = np.sum(centred * expected) / (np.sum(expected**2) or np.inf)
-    means = (groups.means - memberships.mean(axis=0) @ groups.means) @ groups.white
-    between = scatter(means, memberships.mean(axis=0))
+    means = (groups.means - responsibilities.mean(axis=0) @ groups.means) @ groups.white
+    between = scatter(means, responsibilities.mean(axis=0))
     whole, unexplained = (np.sum(between * scatter(each)) for each in (centred, centred - slope * expected))
     ratio = whole / (unexplained or np.inf) * len(centred) / (len(centred) + _HALF_CELLS)
     return _ramp(ratio, _STRADDLING, _SEPARATE)

@@ -13,9 +13,9 @@ from scmrec.models.batch._reference import RIDGE, Components
 # The query's share in the covariance and in the proportions; the rest stays the reference's.
 _ADAPTATION = 0.5
 # Even where no shift is supported, the direction of the query's misfit is trusted a little less.
-_LEAST_SUPPORT = 0.05
+_LEAST_EVIDENCE = 0.05
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
-_INERTIA = 10.0
+_PRIOR_STRENGTH = 10.0
 # How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.
 _SUSPICION = 0.15
 _MEDIAN_STEPS = 4
@@ -41,12 +41,12 @@ class Mixture:
     components: Components
     shifts: Floats
     covariance: Floats
-    shares: Floats
+    proportions: Floats
 
     @classmethod
     def unshifted(cls, components: Components) -> "Mixture":
         """The reference's own mixture."""
-        return cls(components, 0 * components.means, components.covariance, components.shares)
+        return cls(components, 0 * components.means, components.covariance, components.proportions)
 
     @cached_property
     def _white(self) -> Floats:
@@ -55,25 +55,25 @@ class Mixture:
     @cached_property
     def _discriminants(self) -> tuple[Floats, Floats]:
         means = (self.components.means + self.shifts) @ self._white
-        offsets = np.log(self.shares) - squared_norms(means) / 2
+        offsets = np.log(self.proportions) - squared_norms(means) / 2
         return (self._white @ means.T).astype(np.float32), offsets.astype(np.float32)
 
     def _scores(self, cells: Floats, anchors: Ints | None) -> Floats:
-        slopes, offsets = self._discriminants
-        scores: Floats = cells @ slopes
+        coefficients, offsets = self._discriminants
+        scores: Floats = cells @ coefficients
         scores += offsets
         if anchors is not None:
             rows = np.flatnonzero(anchors >= 0)
             scores[rows] -= _FORBIDDEN * (anchors[rows, None] != self.components.owners)
         return scores
 
-    def memberships(self, cells: Floats, anchors: Ints | None = None) -> Floats:
+    def responsibilities(self, cells: Floats, anchors: Ints | None = None) -> Floats:
         """Each cell's probability of each component."""
         return softmax(self._scores(cells, anchors))
 
-    def residuals(self, cells: Floats, memberships: Floats) -> Floats:
+    def residuals(self, cells: Floats, responsibilities: Floats) -> Floats:
         """What the shifted components leave unexplained of each cell."""
-        return cells - memberships @ (self.components.means + self.shifts).astype(np.float32)
+        return cells - responsibilities @ (self.components.means + self.shifts).astype(np.float32)
 
     def likelihood(self, sample: Sample) -> float:
         """The mean log density of a cell under its best component, up to a constant."""
@@ -82,33 +82,39 @@ class Mixture:
         return float(np.mean(best - lengths / 2) + np.linalg.slogdet(self._white)[1])
 
 
-def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, support: float) -> Mixture:
+def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evidence: float) -> Mixture:
     """One step of expectation-maximisation on the shifts, the covariance and the proportions.
 
     The shifts are a Gaussian process over the components, of covariance `kernel`. A component's mean
-    may miss it by a variance of `slack`, beyond what its few cells explain. `support`, from 0 to 1,
+    may miss it by a variance of `slack`, beyond what its few cells explain. `evidence`, from 0 to 1,
     scales all three changes. While there is slack the fit is rough, and the proportions stay as they are.
     """
     components = mixture.components
-    memberships = mixture.memberships(sample.cells, sample.anchors)
-    counts = memberships.sum(axis=0, dtype=np.float64) + 1e-6
-    trusted = memberships * _trust(mixture.residuals(sample.cells, memberships), components)[:, None]
+    responsibilities = mixture.responsibilities(sample.cells, sample.anchors)
+    counts = responsibilities.sum(axis=0, dtype=np.float64) + 1e-6
+    trusted = (
+        responsibilities * _trust(mixture.residuals(sample.cells, responsibilities), components)[:, None]
+    )
     gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
     errors = 1 / counts + 1 / components.counts
-    noise = slack + _INERTIA * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
-    shifts = support * kernel @ np.linalg.solve(kernel + np.diag(noise), gaps)
-    residuals = replace(mixture, shifts=shifts).residuals(sample.cells, memberships)
+    noise = (
+        slack + _PRIOR_STRENGTH * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
+    )
+    shifts = evidence * kernel @ np.linalg.solve(kernel + np.diag(noise), gaps)
+    residuals = replace(mixture, shifts=shifts).residuals(sample.cells, responsibilities)
     return replace(
         mixture,
         shifts=shifts,
-        covariance=blend(components.covariance, scatter(residuals), support),
-        shares=mixture.shares if slack else blend(components.shares, counts / counts.sum(), support),
+        covariance=blend(components.covariance, scatter(residuals), evidence),
+        proportions=mixture.proportions
+        if slack
+        else blend(components.proportions, counts / counts.sum(), evidence),
     )
 
 
-def blend(reference: Floats, query: Floats, support: float = 1.0) -> Floats:
+def blend(reference: Floats, query: Floats, evidence: float = 1.0) -> Floats:
     """The reference's estimate, moved towards the query's."""
-    return reference + _ADAPTATION * max(support, _LEAST_SUPPORT) * (query - reference)
+    return reference + _ADAPTATION * max(evidence, _LEAST_EVIDENCE) * (query - reference)
 
 
 def _trust(residuals: Floats, components: Components) -> Floats:

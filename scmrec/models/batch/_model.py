@@ -6,12 +6,12 @@ import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Frame, fit_frame
 from scmrec.models.batch import _distances as distances
 from scmrec.models.batch._pool import pool_batches
-from scmrec.models.batch._reference import Survey, in_order, survey
+from scmrec.models.batch._reference import ReferenceMixture, fit_reference, in_order
 from scmrec.models.batch._shift import fit_shift
 from scmrec.partition import nearest
 
@@ -25,17 +25,19 @@ _WORSE = 2.0
 _ENTRIES = 30
 
 
-def place_batches(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+def place_batches(
+    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
+) -> JointEmbedding:
     """Place two sides that share their coordinates, up to a batch effect."""
     frame = fit_frame([side.values[sample_rows(len(side), _SAMPLE, rng)] for side in (query, reference)], rng)
     pooled = pool_batches(reference, frame, settings.partitioner, rng)
-    known = survey(pooled, np.arange(len(pooled)), reference.labels, frame, settings.partitioner, rng)
+    known = fit_reference(pooled, np.arange(len(pooled)), reference.labels, frame, settings.partitioner, rng)
     anchors = known.groups_of(query.labels)
     shift = fit_shift(query.values, anchors, known, frame, rng)
     corrected = shift.remove(query.values, anchors)
 
-    telling = distances.telling_map(known.groups, shift.noise, shift.support)
-    space, means = frame.then(telling), known.groups.means @ telling
+    lda = distances.regularised_lda(known.groups, shift.noise, shift.evidence)
+    space, means = frame.then(lda), known.groups.means @ lda
     x = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected)
     y = space(pooled)
     members = _members(pooled, reference.labels, known, frame)
@@ -44,16 +46,16 @@ def place_batches(query: Side, reference: Side, settings: Settings, rng: np.rand
     gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members)
     if is_worse := gap > _WORSE * gap_before:
         x, corrected, gap = space(query.values), query.values, gap_before
-    pull, bandwidth = distances.pull_and_blur(distances.looseness(gap, y, members, means, rng))
-    distances.pull_in(y, members, means, pull)
-    return Placement(
+    shrinkage, bandwidth = distances.shrinkage_and_epsilon(distances.looseness(gap, y, members, means, rng))
+    distances.shrink_to_centroids(y, members, means, shrinkage)
+    return JointEmbedding(
         x,
         y,
         bandwidth=bandwidth,
         prior=distances.priors(members, shift.composition),
-        support=_ENTRIES,
-        joint=(corrected, pooled),
-        notes={"correction": 0.0 if is_worse else shift.strength, "pull": pull},
+        max_partners=_ENTRIES,
+        shown=(corrected, pooled),
+        notes={"correction": 0.0 if is_worse else shift.strength, "pull": shrinkage},
     )
 
 
@@ -62,7 +64,7 @@ def _probes(values: Floats, rng: np.random.Generator) -> Ints:
     return rows[:: -(-len(rows) // _PROBES)]
 
 
-def _members(values: Floats, labels: Ints | None, known: Survey, frame: Frame) -> Ints:
+def _members(values: Floats, labels: Ints | None, known: ReferenceMixture, frame: Frame) -> Ints:
     """The group of each reference cell: that of its label, or else the nearest."""
     members = known.groups_of(labels)
     if members is not None:

@@ -8,7 +8,7 @@ from scmrec._blocks import parallel_map
 from scmrec._inputs import Side
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Frame
-from scmrec.models.batch._reference import Survey, survey
+from scmrec.models.batch._reference import ReferenceMixture, fit_reference
 from scmrec.models.batch._shift import fit_shift
 from scmrec.partition import Partitioner
 
@@ -16,7 +16,7 @@ from scmrec.partition import Partitioner
 def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: np.random.Generator) -> Floats:
     """The reference's coordinates, with each batch corrected towards the larger ones.
 
-    Batches join in waves of 1, 2, 4, ..., so that the pool is surveyed only a few times.
+    Batches join in waves of 1, 2, 4, ..., so that the pool is fitted only a few times.
     """
     if reference.batches is None or np.ptp(reference.batches) == 0:
         return reference.values
@@ -26,7 +26,7 @@ def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: n
     pooled, n_pooled = reference.values.copy(), 1
     while n_pooled < len(batches):
         rows = np.concatenate(batches[:n_pooled])
-        pool = survey(pooled, rows, reference.labels, frame, partitioner, rng)
+        pool = fit_reference(pooled, rows, reference.labels, frame, partitioner, rng)
         wave = batches[n_pooled : 2 * n_pooled]
         jobs = zip(wave, rng.spawn(len(wave)), strict=True)
         for rows, values in zip(
@@ -37,7 +37,9 @@ def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: n
     return pooled
 
 
-def _join(reference: Side, pool: Survey, frame: Frame, job: tuple[Ints, np.random.Generator]) -> Floats:
+def _join(
+    reference: Side, pool: ReferenceMixture, frame: Frame, job: tuple[Ints, np.random.Generator]
+) -> Floats:
     """One batch, corrected. Its labels are its anchors, and types that the pool lacks only follow."""
     rows, rng = job
     values, labels = reference.values[rows], None if reference.labels is None else reference.labels[rows]

@@ -10,7 +10,7 @@ from scmrec._types import Floats, Ints
 from scmrec.geometry import Frame, inliers, scatter, squared_norms, whitening
 from scmrec.partition import Partitioner, fit_parts, part_means
 
-# Cells that a survey looks at, and how many more it draws from each label so as to miss no rare one.
+# Cells that the fit looks at, and how many more it draws from each label so as to miss no rare one.
 _SAMPLE, _PER_LABEL = 4096, 32
 # More labels than this, or fewer cells for each, say too little about what varies within a label.
 _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
@@ -19,7 +19,7 @@ _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
 _DIVISOR = 1.5
 # Before the query is seen, a group's share is its size to this power: another sample may well hold
 # more of a type that is rare here.
-_SHARE_POWER = 0.75
+_PROPORTION_POWER = 0.75
 # Added to a covariance before it is inverted, in mean variances.
 RIDGE = 0.6
 
@@ -31,7 +31,7 @@ class Components:
     means: Floats
     covariance: Floats
     #: The share of a query that each is expected to take.
-    shares: Floats
+    proportions: Floats
     #: How many cells each mean rests on.
     counts: Floats
     #: The group that each lies in.
@@ -47,16 +47,16 @@ class Components:
 
     @cached_property
     def centre(self) -> Floats:
-        return np.asarray(self.shares @ self.means)
+        return np.asarray(self.proportions @ self.means)
 
     @cached_property
     def between(self) -> Floats:
         """The covariance of the means."""
-        return scatter(self.means - self.centre, self.shares)
+        return scatter(self.means - self.centre, self.proportions)
 
 
 @dataclass(frozen=True)
-class Survey:
+class ReferenceMixture:
     """What the correction knows of the reference, in the coordinates of a frame."""
 
     groups: Components
@@ -72,17 +72,17 @@ class Survey:
         return np.where(self.labels[places] == labels, places, -1)
 
 
-def survey(
+def fit_reference(
     values: Floats,
     rows: Ints,
     labels: Ints | None,
     frame: Frame,
     partitioner: Partitioner,
     rng: np.random.Generator,
-) -> Survey:
+) -> ReferenceMixture:
     """Group a sample of these `rows` by label, or else with the partitioner, and cut up each group."""
     members: Ints
-    if labels is not None and _are_telling(labels[rows]):
+    if labels is not None and _are_classes(labels[rows]):
         rows = rows[labels[rows] >= 0]
         sizes = np.bincount(labels[rows])
         rows = rows[rng.random(len(rows)) < _SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
@@ -95,7 +95,7 @@ def survey(
         cells = frame(values[in_order(values, rows[inliers(values[rows])])])
         known, members = None, _cut(cells, partitioner, rng)
         sizes = np.bincount(members)
-    groups = _components(cells, members, sizes**_SHARE_POWER, np.arange(len(sizes)))
+    groups = _components(cells, members, sizes**_PROPORTION_POWER, np.arange(len(sizes)))
 
     whitened, pieces = cells @ groups.white.astype(np.float32), np.empty_like(members)
     owners: list[int] = []
@@ -103,8 +103,8 @@ def survey(
         own = members == group
         pieces[own] = len(owners) + _cut(whitened[own], partitioner, rng)
         owners += [group] * (pieces[own].max() + 1 - len(owners))
-    shares = np.bincount(pieces) * (groups.shares / groups.counts)[owners]
-    return Survey(groups, _components(cells, pieces, shares, np.array(owners)), known)
+    proportions = np.bincount(pieces) * (groups.proportions / groups.counts)[owners]
+    return ReferenceMixture(groups, _components(cells, pieces, proportions, np.array(owners)), known)
 
 
 def in_order(values: Floats, rows: Ints) -> Ints:
@@ -113,7 +113,7 @@ def in_order(values: Floats, rows: Ints) -> Ints:
     return rows[np.argsort(squared_norms(cells - cells.mean(axis=0)), kind="stable")]
 
 
-def _are_telling(labels: Ints) -> bool:
+def _are_classes(labels: Ints) -> bool:
     known = labels[labels >= 0]
     n_labels = np.count_nonzero(np.bincount(known))
     return bool(1 < n_labels <= min(_MOST_LABELS, len(known) / _LEAST_PER_LABEL))
@@ -124,8 +124,8 @@ def _cut(cells: Floats, partitioner: Partitioner, rng: np.random.Generator) -> I
     return fit_parts(partitioner, cells, n_parts, rng).labels if n_parts > 1 else np.zeros(len(cells), int)
 
 
-def _components(cells: Floats, members: Ints, shares: Floats, owners: Ints) -> Components:
+def _components(cells: Floats, members: Ints, proportions: Floats, owners: Ints) -> Components:
     means = part_means(cells, members, len(owners))
     counts = np.bincount(members).astype(np.float64)
     covariance = scatter(cells - means[members])
-    return Components(means.astype(np.float64), covariance, shares / shares.sum(), counts, owners)
+    return Components(means.astype(np.float64), covariance, proportions / proportions.sum(), counts, owners)

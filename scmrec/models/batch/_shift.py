@@ -7,9 +7,9 @@ import numpy as np
 from scmrec._blocks import map_rows, sample_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Frame, inliers, scatter, squared_distances, squared_norms
-from scmrec.models.batch._evidence import ENOUGH_ANCHORS, blind_shift, measure_support
+from scmrec.models.batch._evidence import ENOUGH_ANCHORS, blind_shift, shift_evidence
 from scmrec.models.batch._mixture import Mixture, Sample, blend, improve
-from scmrec.models.batch._reference import Components, Survey
+from scmrec.models.batch._reference import Components, ReferenceMixture
 
 _SAMPLE, _MOST_ANCHORS = 4096, 512
 # Steps with one shift for all groups, then with a shift for each part. More change nothing.
@@ -36,7 +36,7 @@ class Shift:
     #: A further displacement of all cells, which is safe for matching but is no proven batch effect.
     unproven: Floats
     #: From 0 to 1, how well a shift can be told from a difference in composition.
-    support: float
+    evidence: float
     #: From 0 to 1, how much of the fitted effect the displacements hold.
     strength: float
     #: The covariance within a group, pooled over the reference and the corrected query.
@@ -50,40 +50,40 @@ class Shift:
 
         def block(rows: slice) -> Floats:
             known = None if anchors is None else anchors[rows]
-            return values[rows] - self.mixture.memberships(self.frame(values[rows]), known) @ moves
+            return values[rows] - self.mixture.responsibilities(self.frame(values[rows]), known) @ moves
 
         return map_rows(block, len(values), 2 * (len(moves) + values.shape[1]))
 
 
 def fit_shift(
-    values: Floats, anchors: Ints | None, reference: Survey, frame: Frame, rng: np.random.Generator
+    values: Floats, anchors: Ints | None, reference: ReferenceMixture, frame: Frame, rng: np.random.Generator
 ) -> Shift:
     """Fit the effect that takes the reference to these cells. `anchors` holds groups, or -1."""
     groups = reference.groups
     sample = _draw(values, anchors, frame, rng)
     blind = blind_shift(sample.cells, groups)
     sample = replace(sample, cells=sample.cells - blind.astype(np.float32))
-    support = measure_support(sample, groups, blind)
+    evidence = shift_evidence(sample, groups, blind)
     # With the batch effect left in, a small part that happens to lie near the query would win all of it.
-    parts = reference.parts if support > 0.5 else groups
-    mixture = _fit_locally(_fit_commonly(sample, groups, support), sample, parts, support)
+    parts = reference.parts if evidence > 0.5 else groups
+    mixture = _fit_locally(_fit_commonly(sample, groups, evidence), sample, parts, evidence)
 
-    memberships = mixture.memberships(sample.cells, sample.anchors)
-    shifts = mixture.shifts + support * blind
-    length = memberships.mean(axis=0) @ squared_norms(shifts @ groups.white)
+    responsibilities = mixture.responsibilities(sample.cells, sample.anchors)
+    shifts = mixture.shifts + evidence * blind
+    length = responsibilities.mean(axis=0) @ squared_norms(shifts @ groups.white)
     sureness = length / (length + _SLIGHT)
-    unproven = (1 - support) * blind
+    unproven = (1 - evidence) * blind
     moves = sureness * shifts
-    residuals = sample.cells - memberships @ (moves - support * blind + groups.means[parts.owners])
+    residuals = sample.cells - responsibilities @ (moves - evidence * blind + groups.means[parts.owners])
     return Shift(
         frame=frame,
         mixture=replace(mixture, shifts=mixture.shifts + blind),
         moves=moves,
         unproven=unproven,
-        support=support,
-        strength=float(support * sureness),
-        noise=blend(groups.covariance, scatter(residuals), support),
-        composition=blend(groups.shares, np.bincount(parts.owners, memberships.mean(axis=0))),
+        evidence=evidence,
+        strength=float(evidence * sureness),
+        noise=blend(groups.covariance, scatter(residuals), evidence),
+        composition=blend(groups.proportions, np.bincount(parts.owners, responsibilities.mean(axis=0))),
     )
 
 
@@ -96,13 +96,13 @@ def _draw(values: Floats, anchors: Ints | None, frame: Frame, rng: np.random.Gen
     return Sample(frame(values[rows]), None if anchors is None or anchors[rows].max() < 0 else anchors[rows])
 
 
-def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture:
+def _fit_commonly(sample: Sample, groups: Components, evidence: float) -> Mixture:
     """One shift for all groups. It starts from none, unless another start ends clearly better."""
     common = np.full((len(groups), len(groups)), _COMMON_VARIANCE)
     still = Mixture.unshifted(groups)
     # A step that moves nothing learns in which directions the query misfits.
-    starts = [(improve(still, sample, 0 * common, 1, support), 0.0)]
-    if support == 1:
+    starts = [(improve(still, sample, 0 * common, 1, evidence), 0.0)]
+    if evidence == 1:
         gap = sample.cells.mean(axis=0) - groups.centre
         wary = replace(still, shifts=still.shifts + gap, covariance=still.covariance + np.outer(gap, gap))
         starts.append((wary, _MARGIN * (1 + len(gap) / len(sample.cells))))
@@ -113,7 +113,7 @@ def _fit_commonly(sample: Sample, groups: Components, support: float) -> Mixture
     fits = []
     for mixture, margin in starts:
         for _ in range(_COMMON_STEPS):
-            mixture = improve(mixture, sample, common, 1, support)
+            mixture = improve(mixture, sample, common, 1, evidence)
         fits.append((mixture.likelihood(sample) + _anchor_credit(mixture, sample) - margin, mixture))
     return max(fits, key=lambda fit: fit[0])[1]
 
@@ -123,18 +123,18 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
     if sample.anchors is None:
         return 0.0
     rows = np.flatnonzero(sample.anchors >= 0)
-    agreed = mixture.memberships(sample.cells[rows])[np.arange(len(rows)), sample.anchors[rows]].sum()
+    agreed = mixture.responsibilities(sample.cells[rows])[np.arange(len(rows)), sample.anchors[rows]].sum()
     return float(_ANCHOR_CREDIT * agreed / max(len(rows), ENOUGH_ANCHORS))
 
 
-def _fit_locally(rough: Mixture, sample: Sample, parts: Components, support: float) -> Mixture:
+def _fit_locally(rough: Mixture, sample: Sample, parts: Components, evidence: float) -> Mixture:
     """A shift for each part, like those of its neighbours and of its group."""
     groups = rough.components
     places = (parts.means - groups.centre) @ groups.white
     width = 2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9
     kernel = _COMMON_VARIANCE + np.exp(-squared_distances(places, places) / width)
     kernel += _OWN_VARIANCE * (parts.owners[:, None] == parts.owners)
-    mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.shares)
+    mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
     for _ in range(_LOCAL_STEPS):
-        mixture = improve(mixture, sample, kernel, 0, support)
+        mixture = improve(mixture, sample, kernel, 0, evidence)
     return mixture

@@ -16,10 +16,10 @@ _SMOOTHING = 0.7
 # Even links that are noise to a single cell must take over as alpha goes to 0.
 _LEAST_PRECISION = 0.01
 # Links are too few if they have at most this many axes, and leave a part's partners this far apart,
-# in mean distances, at this blur.
+# in mean distances, at this epsilon.
 _FEW_AXES = 8
 _AMBIGUOUS = 0.35
-_SHARP_BLUR = 0.05
+_SHARP_EPSILON = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,43 +40,45 @@ class Scale:
         return shifted
 
 
-def link_costs(pairing: Pairing, ours: Grouping, matched: Floats) -> Floats:
+def link_costs(pairing: Pairing, query: Grouping, matched: Floats) -> Floats:
     """A cost between parts for each row of `matched`: the mass that each reference part receives.
 
     Centring each side on its own mean would send a query's commonest type to the middle of the
     reference. So the reference is centred and scaled on the cells that the query really has.
     """
-    x, y = (_smoothed(parts, pairing.precision) for parts in (ours, pairing.theirs))
+    x, y = (_smoothed(parts, pairing.precision) for parts in (query, pairing.reference_parts))
     if pairing.calibrated:
-        both = standardised(np.vstack([x, y]), np.r_[ours.masses, pairing.theirs.masses] / 2)
+        both = standardised(np.vstack([x, y]), np.r_[query.masses, pairing.reference_parts.masses] / 2)
         return np.stack([squared_distances(both[: len(x)], both[len(x) :])] * len(matched))
-    return squared_distances(standardised(x, ours.masses), np.stack([standardised(y, q) for q in matched]))
+    return squared_distances(standardised(x, query.masses), np.stack([standardised(y, q) for q in matched]))
 
 
-def link_choices(costs: Floats, theirs: Grouping, blur: float) -> Floats:
+def link_choices(costs: Floats, reference: Grouping, epsilon: float) -> Floats:
     """Each query part's shares of the reference's parts, by the cost alone."""
-    return softmax(np.log(theirs.masses, dtype=np.float32) - costs / blur)
+    return softmax(np.log(reference.masses, dtype=np.float32) - costs / epsilon)
 
 
 def are_too_few(pairing: Pairing) -> bool:
     """Whether places that lie far apart look alike to the links, as they do to one marker gene."""
-    ours, theirs = pairing.ours[0], pairing.theirs
-    if ours.shared.shape[1] > _FEW_AXES:
+    query, reference = pairing.query_parts[0], pairing.reference_parts
+    if query.shared.shape[1] > _FEW_AXES:
         return False
-    choices = link_choices(link_costs(pairing, ours, theirs.masses[None])[0], theirs, _SHARP_BLUR)
-    return bool(ours.masses @ (choices @ distances(theirs.scaled_centres) * choices).sum(axis=1) > _AMBIGUOUS)
+    choices = link_choices(link_costs(pairing, query, reference.masses[None])[0], reference, _SHARP_EPSILON)
+    return bool(
+        query.masses @ (choices @ distances(reference.scaled_centres) * choices).sum(axis=1) > _AMBIGUOUS
+    )
 
 
 def link_scales(pairing: Pairing, matched: Floats, alpha: float) -> tuple[Scale, Scale]:
     """Maps of both sides' comparable coordinates to one origin, and to the size that their weight asks."""
-    x, y, parts = pairing.x, pairing.y, pairing.theirs
+    x, y, parts = pairing.x, pairing.y, pairing.reference_parts
     if pairing.calibrated:
-        ours = theirs = Scale.of(y.shared, y.sample.masses)
+        query = reference = Scale.of(y.shared, y.sample.masses)
     else:
-        ours = Scale.of(x.shared, x.sample.masses)
-        theirs = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
+        query = Scale.of(x.shared, x.sample.masses)
+        reference = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
     factor = (max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5
-    return replace(ours, factor=factor), replace(theirs, factor=factor)
+    return replace(query, factor=factor), replace(reference, factor=factor)
 
 
 def _smoothed(parts: Grouping, precision: float) -> Floats:

@@ -17,7 +17,7 @@ _ROUNDS = 3
 _LOCAL_SIZE, _LOCAL_WIDTH = 0.5, 2.0
 # How many noisy cells it takes to move a mean from its prior. Own coordinates have no prior to speak
 # of; comparable ones have the reference's values, which are what keeps a component in its place.
-_OWN_INERTIA, _SHARED_INERTIA = 50.0, 2000.0
+_OWN_PRIOR_STRENGTH, _SHARED_PRIOR_STRENGTH = 50.0, 2000.0
 _SHRINKAGE = 0.1
 # Own coordinates were fitted to these very cells, so their evidence counts for less than it seems.
 _OWN_EVIDENCE = 0.85
@@ -30,53 +30,57 @@ class Mixture:
     #: Standardises the comparable coordinates.
     scale: Scale
     means: Floats
-    slopes: Floats
+    coefficients: Floats
     offsets: Floats
 
     def scores(self, cells: Floats) -> Floats:
         """Each cell's log probability of each reference part, up to a constant."""
-        scores: Floats = cells @ self.slopes
+        scores: Floats = cells @ self.coefficients
         scores += self.offsets
         return scores
 
 
-def fit_mixture(pairing: Pairing, shares: Floats) -> Mixture:
-    """Expectation-maximisation, from each sampled query cell's `shares` of the reference's parts."""
-    x, parts, (anchors, ruled_out) = pairing.x, pairing.theirs, pairing.anchors()
+def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
+    """Expectation-maximisation, from each sampled query cell's `responsibilities` of the reference's parts."""
+    x, parts, (anchors, ruled_out) = pairing.x, pairing.reference_parts, pairing.anchors()
     masses, n_own = x.sample.masses, x.own.shape[1]
     scale = Scale.of(x.shared, masses)
     cells = np.hstack([x.own, scale(x.shared)])
     weighted = cells * masses[:, None].astype(np.float32)
     scatter = (weighted.T @ cells).astype(np.float64)
     for _ in range(_ROUNDS):
-        sizes = masses @ shares + 1e-9
-        seen = shares.T @ weighted / sizes[:, None]
+        sizes = masses @ responsibilities + 1e-9
+        seen = responsibilities.T @ weighted / sizes[:, None]
         means = _means(pairing, seen, sizes)
         residual = scatter + ((means - seen).T * sizes) @ (means - seen) - (seen.T * sizes) @ seen
-        own, shared = (_slopes(residual[at, at], means[:, at]) for at in (slice(n_own), slice(n_own, None)))
-        slopes = np.vstack([_OWN_EVIDENCE * own, shared])
-        offsets = np.log(sizes + KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, slopes) / 2
-        mixture = Mixture(scale, *(each.astype(np.float32) for each in (means, slopes, offsets)))
+        own, shared = (
+            _coefficients(residual[at, at], means[:, at]) for at in (slice(n_own), slice(n_own, None))
+        )
+        coefficients = np.vstack([_OWN_EVIDENCE * own, shared])
+        offsets = np.log(sizes + KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, coefficients) / 2
+        mixture = Mixture(scale, *(each.astype(np.float32) for each in (means, coefficients, offsets)))
         scores = mixture.scores(cells)
         scores[anchors] = np.where(ruled_out, -np.inf, scores[anchors])
-        shares = softmax(scores)
+        responsibilities = softmax(scores)
     return mixture
 
 
 def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
     """The components' means, from the means `seen` in cells whose masses add up to `sizes`."""
-    ours, parts, n_own = pairing.ours[0], pairing.theirs, pairing.x.own.shape[1]
+    query, parts, n_own = pairing.query_parts[0], pairing.reference_parts, pairing.x.own.shape[1]
     kernel = _LOCAL_SIZE * parts.closeness(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
-    noise = max(ours.radius / (spread(ours.centres, ours.masses) or 1.0), 1e-3) / (sizes * len(ours.members))
+    noise = max(query.radius / (spread(query.centres, query.masses) or 1.0), 1e-3) / (
+        sizes * len(query.members)
+    )
     prior = _scaled_like(parts.shared, seen[:, n_own:], sizes)
-    own = _smooth(kernel, seen[:, :n_own], _OWN_INERTIA * noise)
-    return np.hstack([own, prior + _smooth(kernel, seen[:, n_own:] - prior, _SHARED_INERTIA * noise)])
+    own = _smooth(kernel, seen[:, :n_own], _OWN_PRIOR_STRENGTH * noise)
+    return np.hstack([own, prior + _smooth(kernel, seen[:, n_own:] - prior, _SHARED_PRIOR_STRENGTH * noise)])
 
 
-def _scaled_like(theirs: Floats, ours: Floats, masses: Floats) -> Floats:
+def _scaled_like(reference: Floats, query: Floats, masses: Floats) -> Floats:
     """The reference's values, centred on the matched mass, times the factor that best gives the query's."""
-    centred = theirs - masses @ theirs
-    slope = float(masses @ (centred * ours).sum(axis=1)) / (spread(theirs, masses) or 1.0)
+    centred = reference - masses @ reference
+    slope = float(masses @ (centred * query).sum(axis=1)) / (spread(reference, masses) or 1.0)
     return np.asarray(max(slope, 0) * centred)
 
 
@@ -85,6 +89,6 @@ def _smooth(kernel: Floats, values: Floats, noise: Floats) -> Floats:
     return np.asarray(kernel @ np.linalg.solve(kernel + np.diag(noise + 1e-5), values))
 
 
-def _slopes(covariance: Floats, means: Floats) -> Floats:
+def _coefficients(covariance: Floats, means: Floats) -> Floats:
     floor = _SHRINKAGE * max(float(covariance.diagonal().mean()), 1e-4 / len(covariance))
     return np.linalg.solve(covariance + floor * np.eye(len(covariance)), means.T)

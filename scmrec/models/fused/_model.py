@@ -6,9 +6,9 @@ import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats
-from scmrec.models.fused._embedding import place_cells
+from scmrec.models.fused._embedding import embed_cells
 from scmrec.models.fused._links import Scale, are_too_few, link_scales
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
@@ -26,7 +26,7 @@ _UNRELATED = (
 )
 
 
-def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> JointEmbedding:
     """Place two sides that have coordinates of their own, and comparable ones."""
     alpha = _ALPHA if settings.alpha is None else settings.alpha
     settings = replace(settings, alpha=alpha)
@@ -34,51 +34,53 @@ def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random
         return place_gromov(replace(query, shared=None), replace(reference, shared=None), settings, rng)
     x, y = parallel_map(lambda job: sketch(*job), zip((query, reference), rng.spawn(2), strict=True))
     if alpha == 0:
-        return Placement(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
+        return JointEmbedding(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
 
     pairing = pair_up(x, y, settings, rng)
     if are_too_few(pairing):
-        lead, placement = "geometry", _led_by_geometry(query, reference, pairing, alpha, settings, rng)
+        lead, joint = "geometry", _led_by_geometry(query, reference, pairing, alpha, settings, rng)
     else:
-        lead, placement = "links", _led_by_links(pairing, alpha, settings)
+        lead, joint = "links", _led_by_links(pairing, alpha, settings)
     return replace(
-        placement,
+        joint,
         geometries=(x.geometry, y.geometry),
-        notes={**placement.notes, "alpha": alpha, "led_by": lead, "link_precision": pairing.precision},
-        doubts=placement.doubts + (() if pairing.related else (_UNRELATED,)),
+        notes={**joint.notes, "alpha": alpha, "led_by": lead, "link_precision": pairing.precision},
+        doubts=joint.doubts + (() if pairing.related else (_UNRELATED,)),
     )
 
 
-def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> Placement:
+def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEmbedding:
     """Each cell starts from the mean of its parts' plans, and a mixture refines that."""
 
-    def trial(ours: Grouping) -> Floats:
-        plan = match_parts(pairing, ours, alpha, settings)
-        return np.asarray((plan / plan.sum(axis=1, keepdims=True))[ours.members])
+    def trial(query: Grouping) -> Floats:
+        plan = match_parts(pairing, query, alpha, settings)
+        return np.asarray((plan / plan.sum(axis=1, keepdims=True))[query.members])
 
-    trials = np.stack(list(parallel_map(trial, pairing.ours)))
-    masses, shares = pairing.x.sample.masses, trials.mean(axis=0)
-    sent = images(trials, pairing.theirs.scaled_centres)
-    stability = min(float(masses @ agreement(sent, np.roll(sent, 1, axis=0)).mean(axis=0)), 1.0)
-    placement = place_cells(
-        pairing, fit_mixture(pairing, shares), link_scales(pairing, masses @ shares, alpha)
+    trials = np.stack(list(parallel_map(trial, pairing.query_parts)))
+    masses, responsibilities = pairing.x.sample.masses, trials.mean(axis=0)
+    projected = images(trials, pairing.reference_parts.scaled_centres)
+    stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
+    joint = embed_cells(
+        pairing,
+        fit_mixture(pairing, responsibilities),
+        link_scales(pairing, masses @ responsibilities, alpha),
     )
-    return replace(placement, stability=stability, doubts=_doubts(stability))
+    return replace(joint, stability=stability, doubts=_doubts(stability))
 
 
 def _led_by_geometry(
     query: Side, reference: Side, pairing: Pairing, alpha: float, settings: Settings, rng: np.random.Generator
-) -> Placement:
+) -> JointEmbedding:
     """The search of Gromov mode, with the links in its cost and beside its result."""
-    scales = link_scales(pairing, pairing.theirs.masses, alpha)
+    scales = link_scales(pairing, pairing.reference_parts.masses, alpha)
     # Points with a mean square of a half have a mean distance of about 1, as in the Gromov term.
     xs, ys = (
         replace(scale, factor=0.5**0.5)(side.all_shared)
         for scale, side in zip(scales, (pairing.x, pairing.y), strict=True)
     )
-    placement = place_gromov(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
-    x, y = map(_beside, (placement.x, placement.y), (xs, ys), scales)
-    return replace(placement, x=x, y=y)
+    joint = place_gromov(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
+    x, y = map(_beside, (joint.x, joint.y), (xs, ys), scales)
+    return replace(joint, x=x, y=y)
 
 
 def _beside(own: Floats, shared: Floats, scale: Scale) -> Floats:

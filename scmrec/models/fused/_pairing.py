@@ -36,8 +36,8 @@ class Pairing:
 
     x: Sketch
     y: Sketch
-    ours: list[Grouping]
-    theirs: Grouping
+    query_parts: list[Grouping]
+    reference_parts: Grouping
     #: The label codes whose shares are the last columns of the reference's centres.
     codes: Ints
     #: From 0 to 1: whether a single cell's comparable values place it, or only a part's mean does.
@@ -52,7 +52,7 @@ class Pairing:
     @property
     def label_shares(self) -> Floats:
         """The reference's parts by `codes`."""
-        return self.theirs.centres[:, self.y.own.shape[1] :]
+        return self.reference_parts.centres[:, self.y.own.shape[1] :]
 
     def anchors(self) -> tuple[Ints, Floats]:
         """The anchors in the query's sample, and for each a 1 at the reference parts that lack its label."""
@@ -78,30 +78,30 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
         seeded = zip(jobs, rng.spawn(len(jobs)), strict=True)
         return list(parallel_map(lambda job: _group(*job[0], link_weight, settings, job[1]), seeded))
 
-    theirs, *ours = partition(precision)
-    related = _are_related(x, ours[0]) and _are_related(y, theirs)
+    reference, *query = partition(precision)
+    related = _are_related(x, query[0]) and _are_related(y, reference)
     if not related:
         precision = 1.0
-        theirs, *ours = partition(precision)
+        reference, *query = partition(precision)
     calibrated = settings.exact_links or (
-        _lies_on(ours[0], theirs, y) and (as_given < _SAME_MEAN or _means_differ(ours[0], theirs))
+        _lies_on(query[0], reference, y) and (as_given < _SAME_MEAN or _means_differ(query[0], reference))
     )
     exactness = float(np.clip(spacing / (2 * as_given + 1e-12), 1, _MOST_EXACTNESS)) if calibrated else 1.0
-    return Pairing(x, y, ours, theirs, codes, precision, exactness, calibrated, related)
+    return Pairing(x, y, query, reference, codes, precision, exactness, calibrated, related)
 
 
-def _gaps(ours: Floats, theirs: Floats, masses: Floats) -> tuple[float, float]:
+def _gaps(query: Floats, reference: Floats, masses: Floats) -> tuple[float, float]:
     """The usual squared distance to the nearest reference cell: from a query cell, and from a reference cell.
 
     Both are in variances of the reference, whose `masses` are given.
     """
-    origin, size = (masses @ theirs).astype(np.float32), spread(theirs, masses) or 1.0
-    theirs = theirs - origin
+    origin, size = (masses @ reference).astype(np.float32), spread(reference, masses) or 1.0
+    reference = reference - origin
     found = []
-    for points, rank in ((ours - origin, 0), (theirs, min(1, len(theirs) - 1))):
+    for points, rank in ((query - origin, 0), (reference, min(1, len(reference) - 1))):
         probes = points[:: -(-len(points) // _PROBES)]
-        partners = np.argpartition(squared_distances(probes, theirs), rank, axis=1)[:, rank]
-        found.append(float(np.median(squared_norms(probes - theirs[partners]))) / size)
+        partners = np.argpartition(squared_distances(probes, reference), rank, axis=1)[:, rank]
+        found.append(float(np.median(squared_norms(probes - reference[partners]))) / size)
     return found[0], found[1]
 
 
@@ -147,14 +147,14 @@ def _are_related(side: Sketch, parts: Grouping) -> bool:
     return spread(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
 
 
-def _lies_on(ours: Grouping, theirs: Grouping, y: Sketch) -> bool:
+def _lies_on(query: Grouping, reference: Grouping, y: Sketch) -> bool:
     """Whether each query part has a reference part nearby, but for the error of its mean."""
-    origin, size = theirs.masses @ theirs.shared, spread(theirs.shared, theirs.masses)
-    misfit = ours.masses @ squared_distances(ours.shared - origin, theirs.shared - origin).min(axis=1)
-    error = (spread(y.shared, y.sample.masses) - size) * len(ours.masses) / len(ours.members)
+    origin, size = reference.masses @ reference.shared, spread(reference.shared, reference.masses)
+    misfit = query.masses @ squared_distances(query.shared - origin, reference.shared - origin).min(axis=1)
+    error = (spread(y.shared, y.sample.masses) - size) * len(query.masses) / len(query.members)
     return bool(misfit <= _NOISY * size + 2 * error)
 
 
-def _means_differ(ours: Grouping, theirs: Grouping) -> bool:
-    apart = squared_norms(ours.masses @ ours.shared - theirs.masses @ theirs.shared)
-    return bool(apart > _SAME_MEAN * spread(theirs.shared, theirs.masses))
+def _means_differ(query: Grouping, reference: Grouping) -> bool:
+    apart = squared_norms(query.masses @ query.shared - reference.masses @ reference.shared)
+    return bool(apart > _SAME_MEAN * spread(reference.shared, reference.masses))

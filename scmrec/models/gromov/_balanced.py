@@ -6,7 +6,7 @@ import numpy as np
 
 from scmrec._blocks import map_rows
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats
 from scmrec.geometry import build_geometry, coordinates, squared_norms
 from scmrec.models.gromov._lift import profiles
@@ -18,7 +18,7 @@ _AXES = 48
 _LANDMARKS = 256
 # The starts that outlive each round. Rounds after the first pay only where the sample is most cells.
 _KEPT = (3, 2, 1, 1, 1)
-# In squared mean distances. A wider blur adds to the distortion.
+# In squared mean distances. A larger epsilon adds to the distortion.
 _BANDWIDTH = 1e-4
 
 
@@ -31,8 +31,14 @@ def with_spread(side: Outline) -> Cloud:
 
 
 def refine_balanced(
-    x: Side, y: Side, starts: list[Placement], settings: Settings, rng: np.random.Generator, *, thorough: bool
-) -> Placement:
+    x: Side,
+    y: Side,
+    starts: list[JointEmbedding],
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    thorough: bool,
+) -> JointEmbedding:
     """From the best of the starts, alternate between the coupling and the linear map of its Gromov cost.
 
     A side's distances are `m_i + m_k - f_i . f_k` up to a constant, with `m` the mean distance from
@@ -41,17 +47,17 @@ def refine_balanced(
     """
     (f, m), (g, n) = _factors(x, rng), _factors(y, rng)
 
-    def step(placement: Placement) -> tuple[float, Placement]:
-        """The part of the Gromov cost that the placement's coupling saves, and the next placement."""
-        coupling = descend(replace(placement, bandwidth=_BANDWIDTH), x, y, settings, rng)
+    def step(joint: JointEmbedding) -> tuple[float, JointEmbedding]:
+        """The part of the Gromov cost that the joint's coupling saves, and the next joint."""
+        coupling = descend(replace(joint, bandwidth=_BANDWIDTH), x, y, settings, rng)
         left, strengths, right = np.linalg.svd((f.T @ (coupling @ g)).astype(np.float32), full_matrices=False)
         u, v = (axes[:, :_AXES] * np.sqrt(strengths[:_AXES]) for axes in (left, right.T))
         saving = float(strengths @ strengths + 2 * m @ (coupling @ n))
-        return saving, Placement(np.c_[m, f @ u], np.c_[n, g @ v], bandwidth=_BANDWIDTH)
+        return saving, JointEmbedding(np.c_[m, f @ u], np.c_[n, g @ v], bandwidth=_BANDWIDTH)
 
     for n_kept in _KEPT if thorough else (1,):
         results = sorted(map(step, starts), key=lambda result: -result[0])
-        starts = [placement for _, placement in results[:n_kept]]
+        starts = [joint for _, joint in results[:n_kept]]
     return starts[0]
 
 

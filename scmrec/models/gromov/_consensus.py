@@ -27,7 +27,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Consensus:
     """What the candidates come to."""
 
     winner: Candidate
@@ -41,13 +41,13 @@ class Verdict:
     guessed: bool
 
 
-def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdict:
+def consensus(candidates: list[Candidate], masses: Floats, centres: Floats) -> Consensus:
     """Keep the candidate that agrees most with the rest. `centres` are the reference's, scaled."""
     plans = np.stack([each.plan for each in candidates])
     views = np.array([each.view for each in candidates])
     odds = _likelihoods(np.array([each.distortion for each in candidates]), views)
-    sent = images(plans, centres)
-    by_part = np.stack([agreement(sent, each) for each in sent])
+    projected = images(plans, centres)
+    by_part = np.stack([agreement(projected, each) for each in projected])
     overall = by_part @ masses
     best = int((overall @ odds).argmax() if views.any() else odds.argmax())
     shares = odds * overall[best] ** 4
@@ -55,8 +55,8 @@ def judge(candidates: list[Candidate], masses: Floats, centres: Floats) -> Verdi
     plan = np.tensordot(shares.astype(np.float32), plans, 1)
     given = np.where([each.evened for each in candidates], -1, odds).argmax()
     guessed = candidates[best].evened and bool(overall[best, given] < _MOSTLY)
-    support = np.clip(odds @ by_part[best], 0, 1) * _decided(plans[best], centres)
-    return Verdict(candidates[best], plan, np.bincount(views, shares), support, guessed)
+    agreed = np.clip(odds @ by_part[best], 0, 1) * _decided(plans[best], centres)
+    return Consensus(candidates[best], plan, np.bincount(views, shares), agreed, guessed)
 
 
 def _decided(plan: Floats, centres: Floats) -> Floats:

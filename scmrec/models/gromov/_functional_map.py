@@ -15,11 +15,11 @@ _NEIGHBORS = 6
 _MODES = 30
 _FEWEST_CELLS = 10 * _MODES
 _ROUNDS = 20
-# The blur, as a share of the mean cost.
+# The epsilon, as a share of the mean cost.
 _EPSILON = 0.004
 
 
-def refine_smooth(
+def functional_map(
     x: Outline, y: Outline, plan: Floats, settings: Settings, rng: np.random.Generator
 ) -> Floats:
     """Alternate between the plan and a linear map of the two graphs' slowest modes.

@@ -39,7 +39,7 @@ def principal(x: Floats, y: Floats, n_axes: int) -> tuple[Floats, Floats]:
     return both[: len(x)], both[len(x) :]
 
 
-def extend(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
+def out_of_sample(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
     """Places for all cells from the sample's: a linear map of their distances to the parts' centres.
 
     `ridge` is the penalty of the fit, in mean variances of such a distance.

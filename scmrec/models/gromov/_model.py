@@ -6,12 +6,12 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._inputs import Settings, Side
-from scmrec._joint import Placement
-from scmrec.models.gromov._consensus import judge
-from scmrec.models.gromov._embedding import place_balanced, place_relaxed
-from scmrec.models.gromov._functional_map import refine_smooth
+from scmrec._joint import JointEmbedding
+from scmrec.models.gromov._consensus import consensus
+from scmrec.models.gromov._embedding import embed_balanced, embed_semi_relaxed
+from scmrec.models.gromov._functional_map import functional_map
 from scmrec.models.gromov._masses import anchored_labels
-from scmrec.models.gromov._procrustes import place_copy
+from scmrec.models.gromov._procrustes import procrustes
 from scmrec.models.gromov._search import Cloud
 from scmrec.models.gromov._trials import find_candidates, n_views
 from scmrec.models.gromov._views import Outline, outline
@@ -22,34 +22,36 @@ _STABLE = 0.8
 _STABLE_ON_A_GUESS = 0.9
 
 
-def place_gromov(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> Placement:
+def place_gromov(
+    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
+) -> JointEmbedding:
     """Place two sides that share no coordinates."""
     x, y = _outlines(query, reference, settings, rng)
     candidates = find_candidates(x, y, settings, rng)
     centres = Cloud(y.centres(y.blend(np.ones(n_views(x, y)))), y.masses).scaled().centres
-    verdict = judge(candidates, x.masses, centres)
+    chosen = consensus(candidates, x.masses, centres)
 
     anchored = len(anchored_labels(x, y)) > 0
-    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or verdict.guessed):
-        verdict = replace(verdict, plan=refine_smooth(x, y, verdict.plan, settings, rng))
+    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or chosen.guessed):
+        chosen = replace(chosen, plan=functional_map(x, y, chosen.plan, settings, rng))
     plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
     guided = anchored or x.shared is not None
-    copy = place_copy(x, y, [verdict.plan] if guided else plain, rng, by_axes=not guided)
+    copy = procrustes(x, y, [chosen.plan] if guided else plain, rng, by_axes=not guided)
     if settings.balance == 1:
-        rivals = [] if guided or n_views(x, y) > 1 else plain
-        placement = copy or place_balanced(x, y, verdict, rivals, settings, rng)
+        other_optima = [] if guided or n_views(x, y) > 1 else plain
+        joint = copy or embed_balanced(x, y, chosen, other_optima, settings, rng)
     else:
-        placement = copy or place_relaxed(x, y, verdict, settings.balance_or(1.0))
+        joint = copy or embed_semi_relaxed(x, y, chosen, settings.balance_or(1.0))
 
-    names = (side.view(0 if copy else verdict.winner.view).name for side in (x, y))
+    names = (side.view(0 if copy else chosen.winner.view).name for side in (x, y))
     notes = {
         "metric": " against ".join(dict.fromkeys(names)),
-        "masses": "evened" if verdict.winner.evened and not copy else "as given",
+        "masses": "evened" if chosen.winner.evened and not copy else "as given",
         "refinement": "rigid" if copy else "lift",
     }
-    least = _STABLE_ON_A_GUESS if verdict.guessed and not guided else _STABLE
-    doubts = (_unstable(placement.stability, anchored),) if placement.stability < least else ()
-    return replace(placement, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
+    least = _STABLE_ON_A_GUESS if chosen.guessed and not guided else _STABLE
+    doubts = (_unstable(joint.stability, anchored),) if joint.stability < least else ()
+    return replace(joint, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
 
 
 def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map, row_blocks, sample_rows
-from scmrec._joint import Placement
+from scmrec._joint import JointEmbedding
 from scmrec._types import Floats, Ints
 from scmrec.geometry import squared_norms
 from scmrec.graph import neighbors
@@ -27,7 +27,7 @@ _LARGE_PROBES = 48
 _ROUNDS = 30
 # A copy locks in within a few rounds; two samples of one shape creep on by a percent or so.
 _LEAST_GAIN = 0.02
-# Two fits are rivals if neither's error is this many times the other's; float32 blurs smaller errors.
+# Two fits are other_optima if neither's error is this many times the other's; float32 blurs smaller errors.
 _RIVAL = 1.5
 _ROUNDING = 1e-4
 
@@ -47,9 +47,9 @@ class _Fit:
         return float(np.minimum(self.gaps[:, 0], 1).mean()) + _ROUNDING
 
 
-def place_copy(
+def procrustes(
     x: Outline, y: Outline, plans: list[Floats], rng: np.random.Generator, *, by_axes: bool
-) -> Placement | None:
+) -> JointEmbedding | None:
     """Both sides in the reference's coordinates, if a rigid motion gives most query cells a clear partner.
 
     The motion starts from each plan between the parts and, with `by_axes`, from the sides' own axes.
@@ -66,14 +66,14 @@ def place_copy(
     if not fits:
         return None
     best = min(fits, key=lambda fit: fit.error)
-    rivals = np.array([fit.partners for fit in fits if fit.error < _RIVAL * best.error])
-    stability = float((np.unique(rivals, axis=0) == best.partners).mean())
-    return Placement(
+    other_optima = np.array([fit.partners for fit in fits if fit.error < _RIVAL * best.error])
+    stability = float((np.unique(other_optima, axis=0) == best.partners).mean())
+    return JointEmbedding(
         map_rows(lambda rows: x.frames[0](x.points[rows]) @ best.turn + best.shift, *x.points.shape),
         map_rows(lambda rows: y.frames[0](y.points[rows]), *y.points.shape),
         # As blurred as the copy is noisy; for an exact copy, just enough to tell the closest cells apart.
         bandwidth=max(best.error**2 / 2, float(np.ptp(np.square(best.gaps), axis=1).min()) / 32),
-        support=4,
+        max_partners=4,
         stability=stability,
         agreement=np.full(len(x.points), stability, np.float32),
     )

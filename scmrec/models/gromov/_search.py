@@ -17,9 +17,9 @@ _STARTS = 32
 # A matcher that takes one problem at a time is given fewer.
 _SINGLE_STARTS = 8
 _PINS = 3
-_PIN_BLUR = 0.05
+_PIN_EPSILON = 0.05
 _KEPT = 4
-# Blurs, with distances scaled to mean 1, and the steps taken at each.
+# Epsilons, with distances scaled to mean 1, and the steps taken at each.
 _COARSE = ((0.05, 6), (0.02, 5))
 _FINE = ((0.015, 6),)
 _SWEEPS = 12
@@ -136,7 +136,7 @@ def _starts(problem: Problem, n_starts: int, rng: np.random.Generator) -> Floats
     if problem.cost is not None:
         costs[::2] = problem.alpha * costs[::2] + (1 - problem.alpha) * problem.cost
         costs[1:2] = problem.cost
-    plans = np.exp(np.maximum((costs.min(axis=2, keepdims=True) - costs) / _PIN_BLUR, -20))
+    plans = np.exp(np.maximum((costs.min(axis=2, keepdims=True) - costs) / _PIN_EPSILON, -20))
     for _ in range(4):
         plans *= (b / plans.sum(axis=1))[:, None, :]
         plans *= (a / plans.sum(axis=2))[:, :, None]
@@ -153,11 +153,11 @@ def _spectrum(between: Floats, masses: Floats) -> Floats:
 def _settle(
     problem: Problem, plans: Floats, stages: tuple[tuple[float, int], ...], settings: Settings
 ) -> list[Solution]:
-    """Descend from each plan through the stages of falling blur."""
+    """Descend from each plan through the stages of falling epsilon."""
     arrays = {name: np.broadcast_to(a, (len(plans), *a.shape)) for name, a in problem.arrays.items()}
     stack = replace(problem, **arrays)  # type: ignore[arg-type]
-    for blur, steps in stages:
-        epsilon = blur if settings.epsilon is None else settings.epsilon * blur / _FINE[-1][0]
+    for relative, steps in stages:
+        epsilon = relative if settings.epsilon is None else settings.epsilon * relative / _FINE[-1][0]
         plans = solve(settings.matcher, replace(stack, start=plans, epsilon=epsilon, steps=steps))
     roots = np.sqrt(np.maximum(objective(stack, plans), 0))
     return [Solution(plan, float(root)) for plan, root in zip(plans, roots, strict=True)]
@@ -166,10 +166,10 @@ def _settle(
 def _distinct(found: list[Solution], masses: Floats, centres: Floats) -> list[Solution]:
     """The best few solutions, without those that repeat a better one."""
     found = sorted(found, key=lambda each: each.distortion)
-    sent = images(np.stack([each.plan for each in found]), centres)
+    projected = images(np.stack([each.plan for each in found]), centres)
     left, kept = np.arange(len(found)), list[Solution]()
     while len(left) and len(kept) < _KEPT:
         best, left = left[0], left[1:]
         kept.append(found[best])
-        left = left[agreement(sent[left], sent[best]) @ masses < _SAME]
+        left = left[agreement(projected[left], projected[best]) @ masses < _SAME]
     return kept
