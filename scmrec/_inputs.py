@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from scmrec._types import Floats, Ints
-from scmrec.matchers import Matcher
+from scmrec.matchers import Limits, Matcher
 from scmrec.partition import Partitioner
 
 
@@ -44,6 +44,11 @@ class Settings:
     epsilon: float | None = None
     #: Whether the shared coordinates stand for a given cost, so that they hold only as they are.
     exact_links: bool = False
+
+    @property
+    def limits(self) -> Limits:
+        """What the matcher takes."""
+        return Limits.of(self.matcher)
 
     def balance_or(self, default: float) -> float:
         """The user's balance, or else what `"auto"` stands for at this step."""

@@ -31,7 +31,7 @@ def match_directly(
     query: Side, reference: Side, settings: Settings, rng: np.random.Generator
 ) -> tuple[csr_array, JointEmbedding]:
     """Solve the whole Gromov or fused problem, from the independent coupling."""
-    limit = getattr(settings.matcher, "max_points", np.inf)
+    limit = settings.limits.max_points or np.inf
     if max(len(query), len(reference)) > limit:
         raise ValueError(
             f"The matcher takes at most {limit} points a side, and recursive=False would give it "

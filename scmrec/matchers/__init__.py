@@ -2,7 +2,7 @@
 
 from scmrec.matchers._exact import exact
 from scmrec.matchers._plans import gradient, gromov_cost, objective, round_plan
-from scmrec.matchers._problem import Matcher, Problem
+from scmrec.matchers._problem import Limits, Matcher, Problem
 from scmrec.matchers._sdp import Relaxation, Semidefinite, sdp
 from scmrec.matchers._sinkhorn import Sinkhorn, sinkhorn
 from scmrec.matchers._solve import solve
@@ -12,6 +12,7 @@ MATCHERS: dict[str, Matcher] = {"sinkhorn": sinkhorn, "exact": exact, "sdp": sdp
 
 __all__ = [
     "MATCHERS",
+    "Limits",
     "Matcher",
     "Problem",
     "Relaxation",

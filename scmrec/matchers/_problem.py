@@ -1,6 +1,6 @@
 """What a matcher is given, and what it must be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Protocol
 
 import numpy as np
@@ -67,8 +67,23 @@ class Problem:
 class Matcher(Protocol):
     """The paper's second black box: any callable from a `Problem` to a plan of shape `(n, m)`.
 
-    Two optional attributes tell the engine more: `batched = True` asks for stacks of problems, and
-    `max_points` is the most points a side that it can take in a problem with a Gromov term.
+    It may also have the attributes of `Limits`, which otherwise take their defaults.
     """
 
     def __call__(self, problem: Problem, /) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a matcher declares of the problems that it takes."""
+
+    #: Whether it asks for stacks of problems.
+    batched: bool = False
+    #: The most points a side in a problem with a Gromov term. A matcher that has such a limit is taken
+    #: to be slow, and is given one problem where others get many starts.
+    max_points: int | None = None
+
+    @classmethod
+    def of(cls, matcher: Matcher) -> "Limits":
+        """The matcher's own attributes, or the defaults."""
+        return cls(**{each.name: getattr(matcher, each.name, each.default) for each in fields(cls)})

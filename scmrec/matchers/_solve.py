@@ -4,7 +4,7 @@ import numpy as np
 
 from scmrec._types import Floats
 from scmrec.matchers._plans import ratio, round_plan
-from scmrec.matchers._problem import Matcher, Problem
+from scmrec.matchers._problem import Limits, Matcher, Problem
 
 # Up to this error in L1 a marginal counts as unconverged and is rounded; beyond it the plan is wrong.
 _TOLERANCE = 0.5
@@ -14,7 +14,7 @@ _EXACT = 1e-5
 
 def solve(matcher: Matcher, problem: Problem) -> Floats:
     """The matcher's plan for one problem or a stack: checked, float32, and on its marginals."""
-    if not getattr(matcher, "batched", False):
+    if not Limits.of(matcher).batched:
         return _solve_checked(matcher, problem) if problem.a.ndim == 1 else _solve_each(matcher, problem)
     if problem.a.ndim == 1:
         return np.asarray(_solve_checked(matcher, problem.stacked())[0])

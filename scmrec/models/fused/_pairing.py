@@ -72,7 +72,7 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     even = _gaps(xs, ys, y.sample.masses)[0]
     precision = 1.0 if settings.exact_links else max(0.0, 1 - min(as_given, even) / _NOISY)
 
-    jobs = [(y, codes)] + [(x, codes[:0])] * (1 if hasattr(settings.matcher, "max_points") else _TRIALS)
+    jobs = [(y, codes)] + [(x, codes[:0])] * (1 if settings.limits.max_points else _TRIALS)
 
     def partition(link_weight: float) -> list[Grouping]:
         seeded = zip(jobs, rng.spawn(len(jobs)), strict=True)
@@ -113,7 +113,7 @@ def _group(
     points = shaped = np.hstack([side.own, marks])
     if link_weight > 0:
         points = np.hstack([shaped, standardised(side.shared, weights) * link_weight**0.5])
-    limit = settings.n_clusters or getattr(settings.matcher, "max_points", None)
+    limit = settings.n_clusters or settings.limits.max_points
     n_parts = limit or int(np.clip(len(points) ** 0.5, _FEWEST_PARTS, _MOST_PARTS))
     step = -(-len(points) // max(_PARTITIONED, 2 * n_parts))
     parts = fit_parts(settings.partitioner, points[::step], n_parts, rng)

@@ -34,7 +34,7 @@ def match_parts(pairing: Pairing, query: Grouping, alpha: float, settings: Setti
     reference, misses = pairing.reference_parts, _against_anchors(pairing, query)
     dx, dy = distances(query.scaled_centres), distances(reference.centres)
     matched, plans = _likely_masses(pairing, query), list[Floats]()
-    for _ in range(1 if hasattr(settings.matcher, "max_points") else _FUSED_ROUNDS):
+    for _ in range(1 if settings.limits.max_points else _FUSED_ROUNDS):
         cost = link_costs(pairing, query, matched[None])[0]
         cost += (_EPSILON + float(query.masses @ cost.min(axis=1))) * _ANCHOR_COST * misses
         problem = Problem(

@@ -33,7 +33,7 @@ def embed_balanced(
     rng: np.random.Generator,
 ) -> JointEmbedding:
     """Refine cell by cell, where one of the `other_optima` may fit better than the winner among parts."""
-    thorough = len(x.points) < 2 * len(x.parts) and getattr(settings.matcher, "batched", False)
+    thorough = len(x.points) < 2 * len(x.parts) and settings.limits.batched
     plans = [chosen.plan]
     if thorough and other_optima:
         plans = other_optima + [each.plan for each in search(with_spread(x), with_spread(y), settings, rng)]

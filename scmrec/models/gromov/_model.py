@@ -55,7 +55,7 @@ def place_gromov(
 
 
 def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:
-    n_parts = settings.n_clusters or min(_PARTS, getattr(settings.matcher, "max_points", _PARTS))
+    n_parts = settings.n_clusters or min(_PARTS, settings.limits.max_points or _PARTS)
     anchored = query.labels is not None and bool((query.labels >= 0).any())
 
     def of(job: tuple[Side, np.random.Generator]) -> Outline:

@@ -68,7 +68,7 @@ def search(
     weight `1 - alpha`. `hints` are further plans to start from.
     """
     x, y = x.scaled(), y.scaled()
-    if hasattr(settings.matcher, "max_points"):
+    if settings.limits.max_points:
         problem = _problem(x, y, cost, alpha)
         return _settle(problem, _starts(problem, 1, rng), _FINE, settings)
     found = [each for _ in range(n_trials) for each in _trial(x, y, cost, alpha, settings, rng)]
@@ -99,7 +99,7 @@ def _trial(
     """Search on one grouping of the parts, and spread the best plans back over the parts."""
     (gx, x_shares), (gy, y_shares) = _group(x, settings, rng), _group(y, settings, rng)
     problem = _problem(gx, gy, None if cost is None else x_shares @ cost @ y_shares.T, alpha)
-    n_starts = _STARTS if getattr(settings.matcher, "batched", False) else _SINGLE_STARTS
+    n_starts = _STARTS if settings.limits.batched else _SINGLE_STARTS
     found = _settle(problem, _starts(problem, n_starts, rng), _COARSE, settings)
     best = _distinct(found, gx.masses, gy.centres)
     return [replace(each, plan=x_shares.T @ each.plan @ y_shares) for each in best]

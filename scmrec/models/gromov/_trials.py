@@ -32,7 +32,7 @@ class _Trial:
 def find_candidates(x: Outline, y: Outline, settings: Settings, rng: np.random.Generator) -> list[Candidate]:
     """The distinct good plans of all trials, with distortions that can be compared within a view."""
     trials = [trial for view in range(n_views(x, y)) for trial in _trials(x, y, view, settings)]
-    if hasattr(settings.matcher, "max_points"):
+    if settings.limits.max_points:
         trials = trials[:1]
     found: list[Candidate] = []
     # Evened masses go first: their best plans are good starts for the given masses too.
