@@ -17,6 +17,7 @@ LAYERS = [
     {"partition", "matchers", "metrics"},
     {"geometry"},
     {"graph"},
+    {"_linalg"},
     {"_blocks", "_rows", "_checks", "_types"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

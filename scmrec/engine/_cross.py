@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats, Ints
 from scmrec.engine._arrays import require_finite
-from scmrec.geometry import squared_norms
 
 #: The cost between the given query cells and the given reference cells.
 CrossCost: TypeAlias = Callable[[Ints, Ints], Floats]

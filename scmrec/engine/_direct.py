@@ -6,8 +6,9 @@ from scipy.sparse import csr_array
 from scmrec._checks import require_memory
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import barycentric_projection, squared_distances
 from scmrec._types import Floats
-from scmrec.geometry import Geometry, Points, build_geometry, squared_distances
+from scmrec.geometry import Geometry, Points, build_geometry
 from scmrec.matchers import Problem, solve
 from scmrec.recursion import Piece, assemble, bind_anchors, thin
 
@@ -57,7 +58,7 @@ def match_directly(
     coupling = assemble([Piece(np.arange(len(query)), *entries)], query.weights, len(reference))
     landmarks = np.arange(0, len(gy), -(-len(gy) // _PROFILE))
     y = gy.coordinates if isinstance(gy, Points) else gy.distances(landmarks, slice(None)).T
-    x = (coupling @ y / query.weights[:, None]).astype(np.float32)
+    x = barycentric_projection(coupling, y).astype(np.float32)
     return coupling, JointEmbedding(x, y, balance=problem.balance, geometries=(gx, gy))
 
 

@@ -6,12 +6,12 @@ from scipy.sparse import csr_array
 from scmrec._blocks import map_rows
 from scmrec._inputs import Settings
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints
 from scmrec.engine._direct import match_directly
 from scmrec.engine._pair import Pair
 from scmrec.engine._result import Matching, with_unused_cells
-from scmrec.geometry import squared_norms
 from scmrec.metrics import sample_pairs, sampled_distortion
 from scmrec.models.batch._model import place_batches
 from scmrec.models.fused._model import place_fused

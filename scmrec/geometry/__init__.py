@@ -1,17 +1,17 @@
 """Cells with distances between them."""
 
+from scmrec._linalg import Affine, scatter, squared_distances, squared_norms
 from scmrec.geometry._base import Geometry
 from scmrec.geometry._build import METRICS, build_geometry
 from scmrec.geometry._coordinates import coordinates
 from scmrec.geometry._diffusion import split_gamma
 from scmrec.geometry._geodesics import Geodesics
-from scmrec.geometry._points import Points, squared_distances, squared_norms
+from scmrec.geometry._points import Points
 from scmrec.geometry._rows import distinct_rows, unit_rows
-from scmrec.geometry._whitening import Frame, fit_frame, inliers, scatter, whitening
+from scmrec.geometry._whitening import fit_frame, inliers, whitening
 
 __all__ = [
     "METRICS",
-    "Frame",
     "Geodesics",
     "Geometry",
     "Points",
@@ -20,10 +20,7 @@ __all__ = [
     "distinct_rows",
     "fit_frame",
     "inliers",
-    "scatter",
     "split_gamma",
-    "squared_distances",
-    "squared_norms",
     "unit_rows",
     "whitening",
 ]

@@ -6,8 +6,8 @@ import numpy as np
 
 from scmrec._blocks import sample_rows
 from scmrec._checks import require_range
+from scmrec._linalg import squared_distances
 from scmrec._types import Floats
-from scmrec.geometry._points import squared_distances
 from scmrec.geometry._rows import distinct_rows
 from scmrec.graph import (
     DenseWalk,

@@ -4,23 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scmrec._linalg import squared_distances
 from scmrec._types import Floats, Ints
-
-
-def squared_norms(points: Floats) -> Floats:
-    """The squared length of each row."""
-    return np.asarray(np.einsum("...i,...i->...", points, points))
-
-
-def squared_distances(x: Floats, y: Floats) -> Floats:
-    """Squared distances from the rows of `x` to those of `y`, also for stacks of point sets.
-
-    In float32 this is accurate only for points that lie around the origin.
-    """
-    squared: Floats = x @ np.swapaxes(-2 * y, -1, -2)
-    squared += squared_norms(x)[..., :, None]
-    squared += squared_norms(y)[..., None, :]
-    return np.maximum(squared, 0, out=squared)
 
 
 @dataclass(frozen=True)

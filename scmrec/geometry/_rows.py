@@ -3,8 +3,8 @@
 import numpy as np
 
 from scmrec._blocks import map_rows
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry._points import squared_norms
 
 
 def unit_rows(values: Floats, *, centred: bool = False) -> Floats:

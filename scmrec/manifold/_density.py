@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
+from scmrec._linalg import squared_distances
 from scmrec._types import Floats
-from scmrec.geometry import distinct_rows, squared_distances
+from scmrec.geometry import distinct_rows
 from scmrec.graph import neighbors
 
 # Degrees are summed over a sample of cells, as large as this many pairs allow, within these bounds.

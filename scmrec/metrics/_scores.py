@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from scmrec._blocks import BLOCK_VALUES, parallel_map, row_blocks, workers
 from scmrec._checks import require_range
+from scmrec._linalg import squared_distances, squared_norms
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances, squared_norms
 from scmrec.metrics._pairs import in_one_space
 
 # Squared distances that differ by less than this share of the squared norms differ only by rounding.

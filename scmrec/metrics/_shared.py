@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from scmrec._blocks import row_blocks
 from scmrec._checks import require_memory, require_range
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats
-from scmrec.geometry import squared_norms
 from scmrec.metrics._exact import power_mean
 from scmrec.metrics._pairs import as_coupling, as_masses, in_one_space
 

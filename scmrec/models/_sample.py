@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import sample_rows
+from scmrec._linalg import squared_norms
 from scmrec._types import Bools, Floats, Ints
-from scmrec.geometry import distinct_rows, squared_norms
+from scmrec.geometry import distinct_rows
 from scmrec.graph import neighbors
 from scmrec.metrics import draw
 

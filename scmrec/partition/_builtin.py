@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._checks import require_range
+from scmrec._linalg import squared_norms
 from scmrec._types import Bools, Floats, Ints
-from scmrec.geometry import squared_norms
 from scmrec.partition._parts import Partitioner, fit_parts, nearest, part_means, remoteness
 
 # Parts need to be compact, not optimal: further rounds move few cells.

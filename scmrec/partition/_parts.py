@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from scmrec._blocks import map_rows
+from scmrec._linalg import squared_norms
 from scmrec._types import Bools, Floats, Ints
-from scmrec.geometry import squared_norms
 
 
 class Partitioner(Protocol):

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scmrec._blocks import BLOCK_VALUES, parallel_map, sample_rows
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Points
 from scmrec.partition import nearest
@@ -49,7 +50,7 @@ def descend(
 
 def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
     """Recurse from fine parts, which get the long flows right, then polish the short ones."""
-    x, weights = root.query.points, root.query.masses
+    x, y, weights = root.query.points, root.reference.points, root.query.masses
 
     def couple(children: list[Child]) -> csr_array:
         return assemble(_solve_children(root, children, rules, rng), weights, len(root.reference))
@@ -58,7 +59,7 @@ def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
     coupling = couple(split(root, replace(rules, n_clusters=n_parts), rng))
     for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
         # Cells trade partners with those that go to the same place, then with those that start there.
-        places = x if turn % 2 else _destinations(coupling, weights, root.reference.points)
+        places = x if turn % 2 else barycentric_projection(coupling.astype(np.float32), y)
         coupling = couple(list(_regroup(places, coupling, np.arange(len(x)), rules, rng)))
     return coupling
 
@@ -110,12 +111,6 @@ def _regroup(
     parts = cut(places[rows], count_parts(len(rows), 0, rules), rules, rng)
     for part in group(parts.labels, len(parts)):
         yield from _regroup(places, coupling, rows[part], rules, rng)
-
-
-def _destinations(coupling: csr_array, weights: Floats, y: Floats) -> Floats:
-    places: Floats = coupling.astype(np.float32) @ y
-    places /= weights[:, None]
-    return places
 
 
 def _rules(joint: JointEmbedding, settings: Settings, rng: np.random.Generator) -> Rules:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scmrec._blocks import parallel_map, row_blocks
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_norms
 from scmrec.matchers import Problem, solve
 from scmrec.recursion._sparse import thin
 from scmrec.recursion._task import Rules, Task

@@ -5,8 +5,8 @@ from math import ceil, log
 import numpy as np
 
 from scmrec._blocks import sample_rows
+from scmrec._linalg import squared_distances, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_distances, squared_norms
 from scmrec.matchers import Problem, solve
 from scmrec.partition import Parts, fit_parts, nearest, part_means, slices
 from scmrec.recursion._members import allot, find_members, group, member_masses

@@ -12,9 +12,10 @@ from scipy.sparse import issparse
 from scmrec import _store as store
 from scmrec._blocks import map_rows, parallel_map, workers
 from scmrec._checks import as_generator, per_side, require_range
+from scmrec._linalg import squared_norms
 from scmrec._types import Bools, Floats, Ints, PerSide, Seed
 from scmrec.engine import Matching, Metric, Mode, match
-from scmrec.geometry import build_geometry, squared_norms
+from scmrec.geometry import build_geometry
 from scmrec.tl._request import read_request
 
 # A cell's distances are compared with its partner's at this many matched pairs.

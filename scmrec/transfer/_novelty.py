@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._blocks import map_rows
+from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks, row_shares, softmax
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_norms
 from scmrec.graph import neighbors, spread_centres
 from scmrec.partition import nearest
 from scmrec.transfer._pools import Pools, draw_pools, signal
@@ -37,7 +37,7 @@ def novelty(coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Gen
     pools = draw_pools(x, y, np.flatnonzero(best >= 0), np.arange(len(y)), rng)
     joint = signal(pools.x, pools.y)
     shared = _of_neighbourhoods(pools, joint, row_shares(coupling[pools.rows]), y, rng)
-    axes = pools.frame.axes.astype(np.float64)
+    axes = np.asarray(pools.frame.linear, np.float64)
     own = map_rows(lambda rows: squared_norms((x[rows] - y[best[rows]]) @ axes), *x.shape)
     usual = max(float(np.median(own[pools.rows])), 1.0)
     scores = np.exp(shared / 2)[pools.stand_ins(x, joint, rng)] + np.sqrt(np.maximum(own - _LONE * usual, 0))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map, sample_rows
+from scmrec._linalg import Affine, scatter
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame, fit_frame, inliers, scatter, whitening
+from scmrec.geometry import fit_frame, inliers, whitening
 from scmrec.graph import neighbors, spread_centres
 from scmrec.partition import nearest
 
@@ -26,7 +27,7 @@ class Pools:
 
     rows: Ints
     columns: Ints
-    frame: Frame
+    frame: Affine
     x: Floats
     y: Floats
 

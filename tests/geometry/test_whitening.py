@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from scmrec.geometry import fit_frame, inliers, scatter, whitening
+from scmrec._linalg import scatter
+from scmrec.geometry import fit_frame, inliers, whitening
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import numpy as np
 
-from scmrec.geometry import squared_distances
+from scmrec._linalg import squared_distances
 from scmrec.models.gromov._lift import lift
 
 

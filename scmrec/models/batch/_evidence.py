@@ -6,8 +6,8 @@ it may as well be another type.
 
 import numpy as np
 
+from scmrec._linalg import scatter, squared_norms
 from scmrec._types import Floats
-from scmrec.geometry import scatter, squared_norms
 from scmrec.models.batch._mixture import Mixture, Sample, improve
 from scmrec.models.batch._reference import Components
 

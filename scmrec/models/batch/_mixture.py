@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from scmrec._linalg import scatter, squared_norms
 from scmrec._rows import softmax
 from scmrec._types import Floats, Ints
-from scmrec.geometry import scatter, squared_norms, whitening
+from scmrec.geometry import whitening
 from scmrec.models.batch._reference import RIDGE, Components
 
 # The query's share in the covariance and in the proportions; the rest stays the reference's.

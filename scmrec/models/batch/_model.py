@@ -7,8 +7,9 @@ import numpy as np
 from scmrec._blocks import map_rows, sample_rows
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame, fit_frame
+from scmrec.geometry import fit_frame
 from scmrec.models.batch import _distances as distances
 from scmrec.models.batch._pool import pool_batches
 from scmrec.models.batch._reference import ReferenceMixture, fit_reference, in_order
@@ -64,7 +65,7 @@ def _probes(values: Floats, rng: np.random.Generator) -> Ints:
     return rows[:: -(-len(rows) // _PROBES)]
 
 
-def _members(values: Floats, labels: Ints | None, known: ReferenceMixture, frame: Frame) -> Ints:
+def _members(values: Floats, labels: Ints | None, known: ReferenceMixture, frame: Affine) -> Ints:
     """The group of each reference cell: that of its label, or else the nearest."""
     members = known.groups_of(labels)
     if members is not None:

@@ -6,14 +6,16 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._inputs import Side
+from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame
 from scmrec.models.batch._reference import ReferenceMixture, fit_reference
 from scmrec.models.batch._shift import fit_shift
 from scmrec.partition import Partitioner
 
 
-def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: np.random.Generator) -> Floats:
+def pool_batches(
+    reference: Side, frame: Affine, partitioner: Partitioner, rng: np.random.Generator
+) -> Floats:
     """The reference's coordinates, with each batch corrected towards the larger ones.
 
     Batches join in waves of 1, 2, 4, ..., so that the pool is fitted only a few times.
@@ -38,7 +40,7 @@ def pool_batches(reference: Side, frame: Frame, partitioner: Partitioner, rng: n
 
 
 def _join(
-    reference: Side, pool: ReferenceMixture, frame: Frame, job: tuple[Ints, np.random.Generator]
+    reference: Side, pool: ReferenceMixture, frame: Affine, job: tuple[Ints, np.random.Generator]
 ) -> Floats:
     """One batch, corrected. Its labels are its anchors, and types that the pool lacks only follow."""
     rows, rng = job

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from scmrec._blocks import sample_rows
+from scmrec._linalg import Affine, scatter, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame, inliers, scatter, squared_norms, whitening
+from scmrec.geometry import inliers, whitening
 from scmrec.partition import Partitioner, fit_parts, part_means
 
 # Cells that the fit looks at, and how many more it draws from each label so as to miss no rare one.
@@ -76,7 +77,7 @@ def fit_reference(
     values: Floats,
     rows: Ints,
     labels: Ints | None,
-    frame: Frame,
+    frame: Affine,
     partitioner: Partitioner,
     rng: np.random.Generator,
 ) -> ReferenceMixture:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
+from scmrec._linalg import Affine, scatter, squared_distances, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Frame, inliers, scatter, squared_distances, squared_norms
+from scmrec.geometry import inliers
 from scmrec.models.batch._evidence import ENOUGH_ANCHORS, blind_shift, shift_evidence
 from scmrec.models.batch._mixture import Mixture, Sample, blend, improve
 from scmrec.models.batch._reference import Components, ReferenceMixture
@@ -29,7 +30,7 @@ _ANCHOR_CREDIT = 2.0
 class Shift:
     """A fitted batch effect, in the coordinates of `frame`."""
 
-    frame: Frame
+    frame: Affine
     mixture: Mixture
     #: The displacement of each of the mixture's components.
     moves: Floats
@@ -56,7 +57,7 @@ class Shift:
 
 
 def fit_shift(
-    values: Floats, anchors: Ints | None, reference: ReferenceMixture, frame: Frame, rng: np.random.Generator
+    values: Floats, anchors: Ints | None, reference: ReferenceMixture, frame: Affine, rng: np.random.Generator
 ) -> Shift:
     """Fit the effect that takes the reference to these cells. `anchors` holds groups, or -1."""
     groups = reference.groups
@@ -87,7 +88,7 @@ def fit_shift(
     )
 
 
-def _draw(values: Floats, anchors: Ints | None, frame: Frame, rng: np.random.Generator) -> Sample:
+def _draw(values: Floats, anchors: Ints | None, frame: Affine, rng: np.random.Generator) -> Sample:
     rows = sample_rows(len(values), _SAMPLE, rng)
     if anchors is not None:
         anchored = np.flatnonzero(anchors >= 0)

@@ -4,9 +4,10 @@ import numpy as np
 
 from scmrec._blocks import map_rows
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import Affine
 from scmrec._rows import softmax
 from scmrec._types import Floats
-from scmrec.models.fused._links import Scale, link_choices, link_costs
+from scmrec.models.fused._links import link_choices, link_costs
 from scmrec.models.fused._mixture import Mixture
 from scmrec.models.fused._pairing import Pairing
 from scmrec.models.gromov._search import agreement
@@ -23,7 +24,7 @@ _LINK_EPSILON = 0.1
 _LINK_SAY = 0.5
 
 
-def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Scale, Scale]) -> JointEmbedding:
+def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine]) -> JointEmbedding:
     """A query cell goes to the mean of the reference parts' centres, weighted by their probabilities.
 
     To that comes a linear map of what the components leave unexplained, which keeps cells apart within

@@ -1,15 +1,12 @@
 """The comparable coordinates as a cost between parts, and as axes of the cells' places."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
+from scmrec._linalg import Affine, pairwise_distances, squared_distances, standardised, standardiser
 from scmrec._rows import softmax
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.fused._sides import Grouping, spread, standardised
-from scmrec.models.gromov._search import distances
+from scmrec.models.fused._sides import Grouping
 
 # Noisy links are averaged over the parts within about this many part radii, squared.
 _SMOOTHING = 0.7
@@ -20,24 +17,6 @@ _LEAST_PRECISION = 0.01
 _FEW_AXES = 8
 _AMBIGUOUS = 0.35
 _SHARP_EPSILON = 0.05
-
-
-@dataclass(frozen=True)
-class Scale:
-    """A shift to the origin, and a stretch to a root mean square of `factor`."""
-
-    origin: Floats
-    size: float
-    factor: float = 1.0
-
-    @classmethod
-    def of(cls, points: Floats, masses: Floats) -> "Scale":
-        return cls((masses @ points).astype(np.float32), spread(points, masses) ** 0.5 or 1.0)
-
-    def __call__(self, rows: Floats) -> Floats:
-        shifted = rows - self.origin
-        shifted *= self.factor / self.size
-        return shifted
 
 
 def link_costs(pairing: Pairing, query: Grouping, matched: Floats) -> Floats:
@@ -65,20 +44,23 @@ def are_too_few(pairing: Pairing) -> bool:
         return False
     choices = link_choices(link_costs(pairing, query, reference.masses[None])[0], reference, _SHARP_EPSILON)
     return bool(
-        query.masses @ (choices @ distances(reference.scaled_centres) * choices).sum(axis=1) > _AMBIGUOUS
+        query.masses @ (choices @ pairwise_distances(reference.scaled_centres) * choices).sum(axis=1)
+        > _AMBIGUOUS
     )
 
 
-def link_scales(pairing: Pairing, matched: Floats, alpha: float) -> tuple[Scale, Scale]:
-    """Maps of both sides' comparable coordinates to one origin, and to the size that their weight asks."""
+def link_scales(pairing: Pairing, matched: Floats) -> tuple[Affine, Affine]:
+    """Maps of both sides' comparable coordinates to one origin, and to a mean square of 1."""
     x, y, parts = pairing.x, pairing.y, pairing.reference_parts
     if pairing.calibrated:
-        query = reference = Scale.of(y.shared, y.sample.masses)
-    else:
-        query = Scale.of(x.shared, x.sample.masses)
-        reference = Scale.of(y.shared, y.sample.masses * (matched / parts.masses)[parts.members])
-    factor = (max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5
-    return replace(query, factor=factor), replace(reference, factor=factor)
+        return (standardiser(y.shared, y.sample.masses),) * 2
+    on_matched = y.sample.masses * (matched / parts.masses)[parts.members]
+    return standardiser(x.shared, x.sample.masses), standardiser(y.shared, on_matched)
+
+
+def link_weight(pairing: Pairing, alpha: float) -> float:
+    """The size of the comparable coordinates in the joint embedding, beside 1 for a side's own."""
+    return float(max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5  # type: ignore[no-any-return]
 
 
 def _smoothed(parts: Grouping, precision: float) -> Floats:

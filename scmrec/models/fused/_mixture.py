@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scmrec._linalg import Affine, standardiser, total_variance
 from scmrec._rows import softmax
 from scmrec._types import Floats
-from scmrec.models.fused._links import Scale
 from scmrec.models.fused._pairing import Pairing
 from scmrec.models.fused._plan import KEPT_MASS
-from scmrec.models.fused._sides import spread
 
 # More rounds would let the components drift from the parts that they stand for.
 _ROUNDS = 3
@@ -28,7 +27,7 @@ class Mixture:
     """Gaussian components with one covariance, over own and comparable coordinates side by side."""
 
     #: Standardises the comparable coordinates.
-    scale: Scale
+    scale: Affine
     means: Floats
     coefficients: Floats
     offsets: Floats
@@ -44,7 +43,7 @@ def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
     """Expectation-maximisation, from each sampled query cell's `responsibilities` of the reference's parts."""
     x, parts, (anchors, ruled_out) = pairing.x, pairing.reference_parts, pairing.anchors()
     masses, n_own = x.sample.masses, x.own.shape[1]
-    scale = Scale.of(x.shared, masses)
+    scale = standardiser(x.shared, masses)
     cells = np.hstack([x.own, scale(x.shared)])
     weighted = cells * masses[:, None].astype(np.float32)
     scatter = (weighted.T @ cells).astype(np.float64)
@@ -69,7 +68,7 @@ def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
     """The components' means, from the means `seen` in cells whose masses add up to `sizes`."""
     query, parts, n_own = pairing.query_parts[0], pairing.reference_parts, pairing.x.own.shape[1]
     kernel = _LOCAL_SIZE * parts.closeness(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
-    noise = max(query.radius / (spread(query.centres, query.masses) or 1.0), 1e-3) / (
+    noise = max(query.radius / (total_variance(query.centres, query.masses) or 1.0), 1e-3) / (
         sizes * len(query.members)
     )
     prior = _scaled_like(parts.shared, seen[:, n_own:], sizes)
@@ -80,7 +79,7 @@ def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
 def _scaled_like(reference: Floats, query: Floats, masses: Floats) -> Floats:
     """The reference's values, centred on the matched mass, times the factor that best gives the query's."""
     centred = reference - masses @ reference
-    slope = float(masses @ (centred * query).sum(axis=1)) / (spread(reference, masses) or 1.0)
+    slope = float(masses @ (centred * query).sum(axis=1)) / (total_variance(reference, masses) or 1.0)
     return np.asarray(max(slope, 0) * centred)
 
 

@@ -7,15 +7,16 @@ import numpy as np
 from scmrec._blocks import map_rows, parallel_map
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats
 from scmrec.models.fused._embedding import embed_cells
-from scmrec.models.fused._links import Scale, are_too_few, link_scales
+from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
 from scmrec.models.fused._plan import match_parts
 from scmrec.models.fused._sides import Grouping, sketch
 from scmrec.models.gromov._model import place_gromov
-from scmrec.models.gromov._search import agreement, images
+from scmrec.models.gromov._search import agreement
 
 # Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
 _ALPHA = 0.3
@@ -58,12 +59,13 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
 
     trials = np.stack(list(parallel_map(trial, pairing.query_parts)))
     masses, responsibilities = pairing.x.sample.masses, trials.mean(axis=0)
-    projected = images(trials, pairing.reference_parts.scaled_centres)
+    projected = barycentric_projection(trials, pairing.reference_parts.scaled_centres)
     stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
+    (x_scale, y_scale), weight = link_scales(pairing, masses @ responsibilities), link_weight(pairing, alpha)
     joint = embed_cells(
         pairing,
         fit_mixture(pairing, responsibilities),
-        link_scales(pairing, masses @ responsibilities, alpha),
+        (x_scale.then(weight), y_scale.then(weight)),
     )
     return replace(joint, stability=stability, doubts=_doubts(stability))
 
@@ -72,19 +74,19 @@ def _led_by_geometry(
     query: Side, reference: Side, pairing: Pairing, alpha: float, settings: Settings, rng: np.random.Generator
 ) -> JointEmbedding:
     """The search of Gromov mode, with the links in its cost and beside its result."""
-    scales = link_scales(pairing, pairing.reference_parts.masses, alpha)
+    scales = link_scales(pairing, pairing.reference_parts.masses)
     # Points with a mean square of a half have a mean distance of about 1, as in the Gromov term.
     xs, ys = (
-        replace(scale, factor=0.5**0.5)(side.all_shared)
+        scale.then(0.5**0.5)(side.all_shared)
         for scale, side in zip(scales, (pairing.x, pairing.y), strict=True)
     )
     joint = place_gromov(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
-    x, y = map(_beside, (joint.x, joint.y), (xs, ys), scales)
+    x, y = map(_beside, (joint.x, joint.y), (xs, ys), [link_weight(pairing, alpha)] * 2)
     return replace(joint, x=x, y=y)
 
 
-def _beside(own: Floats, shared: Floats, scale: Scale) -> Floats:
-    return map_rows(lambda rows: np.hstack([own[rows], scale.factor * shared[rows]]), *own.shape)
+def _beside(own: Floats, shared: Floats, weight: float) -> Floats:
+    return map_rows(lambda rows: np.hstack([own[rows], weight * shared[rows]]), *own.shape)
 
 
 def _doubts(stability: float) -> tuple[str, ...]:

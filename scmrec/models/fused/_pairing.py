@@ -6,9 +6,14 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._inputs import Settings
+from scmrec._linalg import (
+    squared_distances,
+    squared_norms,
+    standardised,
+    total_variance,
+)
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_distances, squared_norms
-from scmrec.models.fused._sides import Grouping, Sketch, spread, standardised
+from scmrec.models.fused._sides import Grouping, Sketch
 from scmrec.partition import fit_parts, nearest, part_means
 
 # The query is partitioned and matched this many times.
@@ -95,7 +100,7 @@ def _gaps(query: Floats, reference: Floats, masses: Floats) -> tuple[float, floa
 
     Both are in variances of the reference, whose `masses` are given.
     """
-    origin, size = (masses @ reference).astype(np.float32), spread(reference, masses) or 1.0
+    origin, size = (masses @ reference).astype(np.float32), total_variance(reference, masses) or 1.0
     reference = reference - origin
     found = []
     for points, rank in ((query - origin, 0), (reference, min(1, len(reference) - 1))):
@@ -144,17 +149,17 @@ def _are_related(side: Sketch, parts: Grouping) -> bool:
     if 0 < variances[-1] < _LEADING * np.median(variances):
         return True
     by_chance = float(variances[-1]) * n_parts / n_cells
-    return spread(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
+    return total_variance(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
 
 
 def _lies_on(query: Grouping, reference: Grouping, y: Sketch) -> bool:
     """Whether each query part has a reference part nearby, but for the error of its mean."""
-    origin, size = reference.masses @ reference.shared, spread(reference.shared, reference.masses)
+    origin, size = reference.masses @ reference.shared, total_variance(reference.shared, reference.masses)
     misfit = query.masses @ squared_distances(query.shared - origin, reference.shared - origin).min(axis=1)
-    error = (spread(y.shared, y.sample.masses) - size) * len(query.masses) / len(query.members)
+    error = (total_variance(y.shared, y.sample.masses) - size) * len(query.masses) / len(query.members)
     return bool(misfit <= _NOISY * size + 2 * error)
 
 
 def _means_differ(query: Grouping, reference: Grouping) -> bool:
     apart = squared_norms(query.masses @ query.shared - reference.masses @ reference.shared)
-    return bool(apart > _SAME_MEAN * spread(reference.shared, reference.masses))
+    return bool(apart > _SAME_MEAN * total_variance(reference.shared, reference.masses))

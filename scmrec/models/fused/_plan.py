@@ -3,14 +3,13 @@
 import numpy as np
 
 from scmrec._inputs import Settings
+from scmrec._linalg import pairwise_distances, squared_distances, standardised
 from scmrec._rows import softmax
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
 from scmrec.matchers import Problem, solve
 from scmrec.models.fused._links import link_choices, link_costs
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.fused._sides import Grouping, standardised
-from scmrec.models.gromov._search import distances
+from scmrec.models.fused._sides import Grouping
 
 #: The share of the reference's own masses that stays in any estimate of the query's.
 KEPT_MASS = 0.02
@@ -32,7 +31,7 @@ _ANCHOR_COST = 3.0
 def match_parts(pairing: Pairing, query: Grouping, alpha: float, settings: Settings) -> Floats:
     """The plan between one partition of the query and the reference's parts."""
     reference, misses = pairing.reference_parts, _against_anchors(pairing, query)
-    dx, dy = distances(query.scaled_centres), distances(reference.centres)
+    dx, dy = pairwise_distances(query.scaled_centres), pairwise_distances(reference.centres)
     matched, plans = _likely_masses(pairing, query), list[Floats]()
     for _ in range(1 if settings.limits.max_points else _FUSED_ROUNDS):
         cost = link_costs(pairing, query, matched[None])[0]

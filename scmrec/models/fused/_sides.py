@@ -1,15 +1,24 @@
 """One side as fused mode sees it: a sample with coordinates of both kinds, and its parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
 from scmrec._inputs import Side
+from scmrec._linalg import (
+    Affine,
+    pairwise_distances,
+    scatter,
+    squared_norms,
+    standardised,
+    standardiser,
+    total_variance,
+)
 from scmrec._types import Floats, Ints
-from scmrec.geometry import Geometry, Points, build_geometry, coordinates, squared_norms
+from scmrec.geometry import Geometry, Points, build_geometry, coordinates
 from scmrec.models._sample import Sample, take_sample
-from scmrec.models.gromov._search import Cloud, distances
+from scmrec.models.gromov._search import Cloud
 
 # Single cells are noisy here, so it takes more of them than on geometry alone to see a rare type.
 _SAMPLE = 8192
@@ -23,20 +32,17 @@ _LENGTH_POWER = 0.5
 
 
 @dataclass(frozen=True)
-class Frame:
+class Denoiser:
     """Brings a side's own coordinates to the origin and to a mean square of 1."""
 
-    origin: Floats
+    #: For metric="auto", onto the principal axes, each shrunk by its share of noise.
+    axes: Affine
+    length_power: float = 0.0
     size: float = 1.0
-    #: For metric="auto", the principal axes, each shrunk by its share of noise.
-    axes: Floats | None = None
 
     def __call__(self, rows: Floats) -> Floats:
-        rows = rows - self.origin
-        if self.axes is not None:
-            rows = rows @ self.axes
-            rows /= np.maximum(squared_norms(rows), 1e-12)[:, None] ** (_LENGTH_POWER / 2)
-        rows /= self.size
+        rows = self.axes(rows)
+        rows /= self.size * np.maximum(squared_norms(rows), 1e-12)[:, None] ** (self.length_power / 2)
         return rows
 
 
@@ -49,7 +55,7 @@ class Sketch:
     all_own: Floats
     all_shared: Floats
     all_labels: Ints | None
-    frame: Frame
+    frame: Denoiser
     sample: Sample
     #: Of the sample: own coordinates in the frame, and comparable ones.
     own: Floats
@@ -77,7 +83,7 @@ class Grouping:
 
     def closeness(self, width: float) -> Floats:
         """A Gaussian kernel between the parts, whose squared width is given in `radius`."""
-        exponents = distances(self.centres) ** 2 / max(width * self.radius, 1e-6)
+        exponents = pairwise_distances(self.centres) ** 2 / max(width * self.radius, 1e-6)
         return np.asarray(np.exp(-np.minimum(exponents, 40)))
 
 
@@ -95,16 +101,6 @@ def sketch(side: Side, rng: np.random.Generator) -> Sketch:
     )
 
 
-def spread(points: Floats, masses: Floats) -> float:
-    """The mean squared distance from the mean."""
-    return float(masses @ squared_norms(points - masses @ points))
-
-
-def standardised(points: Floats, masses: Floats) -> Floats:
-    """The points around the origin, with a mean square of 1."""
-    return np.asarray((points - masses @ points) / (spread(points, masses) ** 0.5 or 1.0), np.float32)
-
-
 @dataclass(frozen=True)
 class _Joined:
     """Two tables side by side, joined only in the rows that are read. Cells are equal if both agree."""
@@ -116,16 +112,15 @@ class _Joined:
         return len(self.first)
 
     def __getitem__(self, rows: Ints) -> Floats:
-        even = np.full(len(rows), 1 / len(rows))
-        return np.hstack([standardised(table[rows], even) for table in (self.first, self.second)])
+        return np.hstack([standardised(table[rows]) for table in (self.first, self.second)])
 
 
-def _fit_frame(rows: Floats, masses: Floats, *, denoise: bool) -> Frame:
-    origin, size, axes = (masses @ rows).astype(np.float32), spread(rows, masses) ** 0.5, None
-    if denoise and size:
-        centred = standardised(rows, masses)
-        variances, vectors = np.linalg.eigh((centred.T * masses) @ centred)
-        variances = np.maximum(variances, 1e-12)
-        gains = 1 - _NOISE * np.quantile(variances, 0.25) / variances
-        axes = (vectors * gains / size)[:, gains > 0].astype(np.float32)
-    return Frame(origin, spread(Frame(origin, 1.0, axes)(rows), masses) ** 0.5 or 1.0, axes)
+def _fit_frame(rows: Floats, masses: Floats, *, denoise: bool) -> Denoiser:
+    standard = standardiser(rows, masses)
+    if not (denoise and total_variance(rows, masses)):
+        return Denoiser(standard)
+    variances, vectors = np.linalg.eigh(scatter(standard(rows), masses))
+    variances = np.maximum(variances, 1e-12)
+    gains = 1 - _NOISE * np.quantile(variances, 0.25) / variances
+    frame = Denoiser(standard.then((vectors * gains)[:, gains > 0]), _LENGTH_POWER)
+    return replace(frame, size=total_variance(frame(rows), masses) ** 0.5 or 1.0)

@@ -7,8 +7,9 @@ import numpy as np
 from scmrec._blocks import map_rows
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats
-from scmrec.geometry import build_geometry, coordinates, squared_norms
+from scmrec.geometry import build_geometry, coordinates
 from scmrec.models.gromov._lift import profiles
 from scmrec.models.gromov._search import Cloud
 from scmrec.models.gromov._views import Outline

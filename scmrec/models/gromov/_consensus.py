@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scmrec._linalg import barycentric_projection, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_norms
-from scmrec.models.gromov._search import agreement, images
+from scmrec.models.gromov._search import agreement
 
 # A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
 _RELATIVE_DOUBT = 0.08
@@ -46,7 +46,7 @@ def consensus(candidates: list[Candidate], masses: Floats, centres: Floats) -> C
     plans = np.stack([each.plan for each in candidates])
     views = np.array([each.view for each in candidates])
     odds = _likelihoods(np.array([each.distortion for each in candidates]), views)
-    projected = images(plans, centres)
+    projected = barycentric_projection(plans, centres)
     by_part = np.stack([agreement(projected, each) for each in projected])
     overall = by_part @ masses
     best = int((overall @ odds).argmax() if views.any() else odds.argmax())
@@ -62,7 +62,7 @@ def consensus(candidates: list[Candidate], masses: Floats, centres: Floats) -> C
 def _decided(plan: Floats, centres: Floats) -> Floats:
     """Near 1, but for query parts that the plan spreads over the whole reference, as in a shapeless blob."""
     norms = squared_norms(centres)[:, None]
-    spreads = images(plan, norms)[:, 0] - squared_norms(images(plan, centres))
+    spreads = barycentric_projection(plan, norms)[:, 0] - squared_norms(barycentric_projection(plan, centres))
     whole = float(plan.sum(axis=0) @ norms[:, 0]) or 1.0
     return np.asarray(1 - np.clip(spreads / whole, 0, 1) ** 4)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import barycentric_projection, pairwise_distances, squared_norms
 from scmrec._types import Floats
-from scmrec.geometry import squared_norms
 from scmrec.models.gromov._balanced import refine_balanced, with_spread
 from scmrec.models.gromov._consensus import Consensus
 from scmrec.models.gromov._lift import lift, out_of_sample, profiles
-from scmrec.models.gromov._search import distances, images, search
+from scmrec.models.gromov._search import search
 from scmrec.models.gromov._views import Outline
 
 # Geometry fixes a cell's place only roughly, so it is spread widely: this epsilon is in squared mean distances.
@@ -46,7 +46,7 @@ def embed_balanced(
 def embed_semi_relaxed(x: Outline, y: Outline, chosen: Consensus, balance: float) -> JointEmbedding:
     """Each query part moves towards its partners, which lets a free descent keep what the masses told."""
     lifted = _lifted(x, y, chosen)
-    moves = images(chosen.plan, y.centres(lifted.y)) - x.centres(lifted.x)
+    moves = barycentric_projection(chosen.plan, y.centres(lifted.y)) - x.centres(lifted.x)
     reach = (_LONGEST_MOVE * chosen.winner.distortion + 1e-3) ** 2
     moves *= np.exp(-np.square(squared_norms(moves) / reach))[:, None] * balance
     moved = JointEmbedding(lifted.x + moves[x.parts], lifted.y, bandwidth=_BANDWIDTH, max_partners=_PARTNERS)
@@ -59,7 +59,9 @@ def _lifted(x: Outline, y: Outline, chosen: Consensus) -> JointEmbedding:
     for side, masses in ((x, chosen.plan.sum(axis=1)), (y, chosen.plan.sum(axis=0))):
         points = side.blend(chosen.views)
         centres = side.centres(points)
-        found.append(profiles(points, centres) / (float(masses @ distances(centres) @ masses) or 1.0))
+        found.append(
+            profiles(points, centres) / (float(masses @ pairwise_distances(centres) @ masses) or 1.0)
+        )
     return JointEmbedding(*lift(found[0], found[1], chosen.plan))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from scmrec._inputs import Settings
+from scmrec._linalg import squared_distances
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
 from scmrec.graph import neighbor_matrix, neighbors
 from scmrec.matchers import Problem, solve
 from scmrec.models.gromov._masses import shared_cost

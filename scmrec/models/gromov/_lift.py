@@ -3,8 +3,8 @@
 import numpy as np
 
 from scmrec._blocks import map_rows
+from scmrec._linalg import squared_distances
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
 from scmrec.models.gromov._views import Outline
 
 # Further axes hold next to nothing of the cost, and each one slows the descent.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from scmrec._linalg import squared_distances, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_distances, squared_norms
 from scmrec.models.gromov._lift import profiles
 from scmrec.models.gromov._search import Cloud
 from scmrec.models.gromov._views import Outline

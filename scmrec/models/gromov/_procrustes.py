@@ -7,8 +7,8 @@ import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map, row_blocks, sample_rows
 from scmrec._joint import JointEmbedding
+from scmrec._linalg import squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.geometry import squared_norms
 from scmrec.graph import neighbors
 from scmrec.models.gromov._views import Outline
 

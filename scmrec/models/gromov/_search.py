@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scmrec._inputs import Settings
+from scmrec._linalg import barycentric_projection, pairwise_distances, squared_distances
 from scmrec._types import Floats
-from scmrec.geometry import squared_distances
 from scmrec.matchers import Problem, objective, round_plan, solve
 from scmrec.partition import fit_parts, part_means
 
@@ -40,7 +40,9 @@ class Cloud:
     def scaled(self) -> "Cloud":
         """This cloud around the origin, with a mean distance of 1."""
         centres = self.centres - self.masses.astype(np.float32) @ self.centres
-        return Cloud(centres / (float(self.masses @ distances(centres) @ self.masses) or 1.0), self.masses)
+        return Cloud(
+            centres / (float(self.masses @ pairwise_distances(centres) @ self.masses) or 1.0), self.masses
+        )
 
 
 @dataclass(frozen=True)
@@ -76,18 +78,6 @@ def search(
     return _distinct(_settle(_problem(x, y, cost, alpha), starts, _FINE, settings), x.masses, y.centres)
 
 
-def distances(centres: Floats) -> Floats:
-    """All distances between a few points around the origin."""
-    squared = squared_distances(centres, centres)
-    np.fill_diagonal(squared, 0)
-    return np.sqrt(squared, out=squared)
-
-
-def images(plans: Floats, centres: Floats) -> Floats:
-    """Where each plan sends each query part: the mean of its partners' centres."""
-    return np.asarray(plans @ centres / np.maximum(plans.sum(axis=-1, keepdims=True), np.float32(1e-30)))
-
-
 def agreement(first: Floats, second: Floats) -> Floats:
     """From 0 to 1 for each query part, how close its two images are in a scaled cloud."""
     return np.asarray(np.exp(-np.square(np.square(first - second).sum(axis=-1) / _NEAR**2)))
@@ -118,8 +108,8 @@ def _problem(x: Cloud, y: Cloud, cost: Floats | None, alpha: float) -> Problem:
         a=x.masses,
         b=y.masses,
         cost=None if cost is None else cost.astype(np.float32),
-        dx=distances(x.centres),
-        dy=distances(y.centres),
+        dx=pairwise_distances(x.centres),
+        dy=pairwise_distances(y.centres),
         alpha=1.0 if cost is None else alpha,
         sweeps=_SWEEPS,
     )
@@ -166,7 +156,7 @@ def _settle(
 def _distinct(found: list[Solution], masses: Floats, centres: Floats) -> list[Solution]:
     """The best few solutions, without those that repeat a better one."""
     found = sorted(found, key=lambda each: each.distortion)
-    projected = images(np.stack([each.plan for each in found]), centres)
+    projected = barycentric_projection(np.stack([each.plan for each in found]), centres)
     left, kept = np.arange(len(found)), list[Solution]()
     while len(left) and len(kept) < _KEPT:
         best, left = left[0], left[1:]

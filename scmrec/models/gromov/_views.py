@@ -1,23 +1,14 @@
 """One side as the search sees it: a sample, in parts, under one metric or several."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from scmrec._inputs import Side
+from scmrec._linalg import Affine, standardised, standardiser
 from scmrec._types import Floats, Ints
-from scmrec.geometry import (
-    Geodesics,
-    Geometry,
-    Points,
-    build_geometry,
-    coordinates,
-    squared_norms,
-    unit_rows,
-)
+from scmrec.geometry import Geodesics, Geometry, Points, build_geometry, coordinates, unit_rows
 from scmrec.models._sample import Sample, take_sample
 from scmrec.partition import Partitioner, fit_parts, part_means
 
@@ -29,8 +20,17 @@ _LANDMARKS = 96
 # In this few dimensions coordinates are positions, and their direction from the origin says nothing.
 _SPATIAL = 3
 
-#: Turns any rows of a side into coordinates that are near the origin and of about unit size.
-Frame = Callable[[Floats], Floats]
+
+@dataclass(frozen=True)
+class Normalisation:
+    """Turns any rows of a side into coordinates that are near the origin and of about unit size."""
+
+    standard: Affine
+    #: Whether rows first get length 1, which cancels each cell's depth.
+    directions: bool = False
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.standard(unit_rows(rows) if self.directions else rows)
 
 
 class View(NamedTuple):
@@ -51,7 +51,7 @@ class Outline:
     points: Floats
     sample: Sample
     #: The normalisations that were tried.
-    frames: list[Frame]
+    frames: list[Normalisation]
     views: list[View]
     #: The part of each cell of the sample.
     parts: Ints
@@ -94,9 +94,9 @@ def outline(
     points = coordinates(geometry, rng)
     sample = take_sample(points, side.weights, labels, _SAMPLE, rng)
     rows = points[sample.rows]
-    frames = [_standard(rows)]
+    frames = [Normalisation(standardiser(rows))]
     if automatic:
-        frames += [_directions(rows)] if rows.shape[1] > _SPATIAL else []
+        frames += [Normalisation(standardiser(unit_rows(rows)), True)] if rows.shape[1] > _SPATIAL else []
         views = _automatic_views([frame(rows) for frame in frames], rng)
     else:
         views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
@@ -111,25 +111,7 @@ def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[Vie
         views.append(View(name, points))
         for k in _NEIGHBORS:
             hops = coordinates(Geodesics(points, k, hops=True, rng=rng), rng, n_landmarks=_LANDMARKS)
-            views.append(View(f"{name} hops ({k})", _standard(hops)(hops), straight=False))
+            views.append(View(f"{name} hops ({k})", standardised(hops), straight=False))
     if len(framed) > 1:
         views.append(View("centred cosine", unit_rows(framed[1])))
     return views
-
-
-def _standard(rows: Floats) -> Frame:
-    origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
-    size = float(np.sqrt(squared_norms((rows - origin).astype(np.float64)).mean())) or 1.0
-    return partial(_shift, origin, size)
-
-
-def _shift(origin: Floats, size: float, rows: Floats) -> Floats:
-    shifted = rows - origin
-    shifted /= size
-    return shifted
-
-
-def _directions(rows: Floats) -> Frame:
-    """Unit rows, which cancels each cell's depth."""
-    standard = _standard(unit_rows(rows))
-    return lambda block: standard(unit_rows(block))
