@@ -10,9 +10,10 @@ from scipy import sparse
 
 from scmrec._blocks import map_rows
 from scmrec._checks import require_key, require_memory, require_range
+from scmrec._linalg import principal_axes
 from scmrec._store import quietly, read_layer
 from scmrec._types import Bools, Floats, Ints
-from scmrec.features import Input, Source, open_source, prepare_alone, principal_axes
+from scmrec.features import Input, Source, open_source, prepare_alone
 
 # Raw counts get at most this many components, as in `mrec_prepare`: later ones are sampling noise.
 _COUNT_COMPONENTS = 50

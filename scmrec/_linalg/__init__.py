@@ -9,11 +9,15 @@ from scmrec._linalg._moments import (
     squared_norms,
     total_variance,
 )
+from scmrec._linalg._pca import for_products, principal_axes, principal_variances
 
 __all__ = [
     "Affine",
     "barycentric_projection",
+    "for_products",
     "pairwise_distances",
+    "principal_axes",
+    "principal_variances",
     "scatter",
     "squared_distances",
     "squared_norms",

@@ -1,10 +1,10 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
+from scmrec._linalg import principal_axes
 from scmrec.features._prepare import prepare, prepare_alone
 from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES
 from scmrec.features.embed._normalise import Normaliser
-from scmrec.features.embed._pca import principal_axes
 from scmrec.features.io._source import Source, open_source
 
 __all__ = [
@@ -16,5 +16,4 @@ __all__ = [
     "open_source",
     "prepare",
     "prepare_alone",
-    "principal_axes",
 ]

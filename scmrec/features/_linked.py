@@ -13,8 +13,8 @@ from scmrec._types import Floats, Ints
 from scmrec.features._within import prepare_within
 from scmrec.features.detect._assay import Assay, Preparation
 from scmrec.features.detect._shared import feature_ids, shared_features
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser, detections, normaliser
-from scmrec.features.embed._pca import Embedding
 from scmrec.features.embed._recipes import embed, embed_alone
 from scmrec.features.io._sparse import Block
 from scmrec.features.io._tables import TableSource

@@ -13,7 +13,7 @@ from scmrec.features.detect._modality import AXIS
 from scmrec.features.detect._names import describe, share_like
 from scmrec.features.detect._shared import shared_features
 from scmrec.features.detect._values import are_roots, has_unit_variances
-from scmrec.features.embed._pca import Embedding
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._recipes import embed, embed_alone
 from scmrec.features.io._peaks import incidence, link_peaks
 from scmrec.features.io._sparse import Block

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from scmrec._linalg import Affine, scatter, squared_norms
+from scmrec._linalg import Affine, principal_axes, principal_variances, squared_norms
 from scmrec._types import Bools, Floats
 
 # A cell this many times further out than nine in ten would decide every mean and covariance alone.
 _FAR = 8
 # Wider input is fitted on this many principal axes, which keeps every covariance small.
 _MOST_AXES = 100
-_POWER_STEPS = 2
+_PRODUCTS = 2
 # The share of the weakest axis's variance that is taken for noise in every axis. The last principal
 # components of counts are nothing else, and they change with the seed.
 _TAPER = 0.7
@@ -27,12 +27,10 @@ def fit_frame(samples: list[Floats], rng: np.random.Generator) -> Affine:
     if cells.shape[1] <= _MOST_AXES:
         basis = np.eye(cells.shape[1], dtype=np.float32)
     else:
-        basis = rng.standard_normal((cells.shape[1], _MOST_AXES), np.float32)
-        for _ in range(_POWER_STEPS):
-            basis = np.linalg.qr(cells.T @ (cells @ basis))[0]
-    variances, axes = np.linalg.eigh(scatter(cells @ basis))
-    variances = np.maximum(variances, _LEAST_NOISE * variances[-1] or 1)
-    signal = 1 - _TAPER * variances[0] / variances
+        basis = principal_axes([cells], _MOST_AXES, rng, n_products=_PRODUCTS)[0]
+    variances, axes = principal_variances(cells @ basis)
+    variances = np.maximum(variances, _LEAST_NOISE * variances[0] or 1)
+    signal = 1 - _TAPER * variances[-1] / variances
     scales = np.sqrt(signal / np.mean(signal * variances)) / unit
     return Affine(origin, (basis @ axes * scales).astype(np.float32))
 

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from scmrec.features import open_source, principal_axes
+from scmrec._linalg import principal_axes
+from scmrec.features import open_source
 from scmrec.features.detect._modality import choose_declared, named_modality
 from scmrec.features.detect._names import feature_keys, namings
 from scmrec.features.detect._values import detect_values

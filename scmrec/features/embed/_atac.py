@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from scmrec._blocks import parallel_map
+from scmrec._linalg import principal_axes
 from scmrec._types import Floats, Ints
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser, detections, idf_weights
-from scmrec.features.embed._pca import Embedding, principal_axes
 from scmrec.features.io._sparse import Block
 
 # A peak open in one sampled cell relates no two cells. The cap bounds memory on genome-wide tiles.

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from scmrec._linalg import principal_axes
 from scmrec._types import Ints
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._modality import PANEL
 from scmrec.features.detect._shared import own_features
 from scmrec.features.embed._atac import fit_atac
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import normaliser
-from scmrec.features.embed._pca import Embedding, principal_axes
 from scmrec.features.embed._rna import fit_rna
 
 # In up to this many dimensions a row of zeros is a position; in more, a cell where nothing was measured.

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from scmrec._blocks import parallel_map
+from scmrec._linalg import principal_axes
 from scmrec._types import Floats, Ints
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import TARGET, Normaliser, median_depth
-from scmrec.features.embed._pca import Embedding, principal_axes
 from scmrec.features.io._sparse import Block, column_sums, take_columns, with_data
 
 _N_GENES = 3000

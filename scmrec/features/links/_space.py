@@ -7,12 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from scmrec._blocks import parallel_map, sample_rows
+from scmrec._linalg import principal_axes
 from scmrec._types import Floats, Ints
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._modality import PANEL
 from scmrec.features.detect._shared import feature_ids
+from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser
-from scmrec.features.embed._pca import Embedding, principal_axes
 from scmrec.features.io._sparse import column_sums, with_data
 from scmrec.features.links._check import check_links
 from scmrec.partition import fit_parts, kmeans

@@ -4,7 +4,7 @@ import numpy as np
 
 from scmrec._blocks import map_rows
 from scmrec._joint import JointEmbedding
-from scmrec._linalg import Affine
+from scmrec._linalg import Affine, principal_variances
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.models.fused._links import link_choices, link_costs
@@ -72,7 +72,7 @@ def _regression(inputs: Floats, outputs: Floats) -> Floats:
 def _leading_axes(*samples: Floats) -> Floats:
     both = np.vstack(samples)
     both -= both.mean(axis=0)
-    return np.linalg.eigh(both.T @ both)[1][:, ::-1][:, :_AXES]
+    return principal_variances(both)[1][:, :_AXES].astype(np.float32)
 
 
 def _answers(pairing: Pairing, responsibilities: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scmrec._blocks import parallel_map
 from scmrec._inputs import Settings
 from scmrec._linalg import (
+    principal_variances,
     squared_distances,
     squared_norms,
     standardised,
@@ -145,11 +146,11 @@ def _are_related(side: Sketch, parts: Grouping) -> bool:
     if n_cells < _CELLS_TO_TELL * n_parts:
         return True
     centred = side.shared - side.sample.masses @ side.shared
-    variances, axes = np.linalg.eigh((centred.T * side.sample.masses) @ centred)
-    if 0 < variances[-1] < _LEADING * np.median(variances):
+    variances, axes = principal_variances(centred, side.sample.masses)
+    if 0 < variances[0] < _LEADING * np.median(variances):
         return True
-    by_chance = float(variances[-1]) * n_parts / n_cells
-    return total_variance(parts.shared @ axes[:, -1:], parts.masses) > _LEADING * by_chance
+    by_chance = float(variances[0]) * n_parts / n_cells
+    return total_variance(parts.shared @ axes[:, :1], parts.masses) > _LEADING * by_chance
 
 
 def _lies_on(query: Grouping, reference: Grouping, y: Sketch) -> bool:

@@ -9,7 +9,7 @@ from scmrec._inputs import Side
 from scmrec._linalg import (
     Affine,
     pairwise_distances,
-    scatter,
+    principal_variances,
     squared_norms,
     standardised,
     standardiser,
@@ -119,7 +119,7 @@ def _fit_frame(rows: Floats, masses: Floats, *, denoise: bool) -> Denoiser:
     standard = standardiser(rows, masses)
     if not (denoise and total_variance(rows, masses)):
         return Denoiser(standard)
-    variances, vectors = np.linalg.eigh(scatter(standard(rows), masses))
+    variances, vectors = principal_variances(standard(rows), masses)
     variances = np.maximum(variances, 1e-12)
     gains = 1 - _NOISE * np.quantile(variances, 0.25) / variances
     frame = Denoiser(standard.then((vectors * gains)[:, gains > 0]), _LENGTH_POWER)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scmrec._blocks import map_rows
-from scmrec._linalg import squared_distances
+from scmrec._linalg import principal_variances, squared_distances
 from scmrec._types import Floats
 from scmrec.models.gromov._views import Outline
 
@@ -28,14 +28,9 @@ def lift(u: Floats, v: Floats, plan: Floats, n_axes: int = _AXES) -> tuple[Float
     left, strengths, right = np.linalg.svd(plan / a[:, None] / b, full_matrices=False)
     x = u @ (a[:, None] * left * np.sqrt(strengths))
     y = v @ (b[:, None] * right.T * np.sqrt(strengths))
-    return principal(x, y, n_axes)
-
-
-def principal(x: Floats, y: Floats, n_axes: int) -> tuple[Floats, Floats]:
-    """Both sides on the leading principal axes of their union."""
     both = np.concatenate([x, y])
     both -= both.mean(axis=0)
-    both = both @ np.linalg.eigh(both.T @ both)[1][:, ::-1][:, :n_axes]
+    both = both @ principal_variances(both)[1][:, :n_axes].astype(np.float32)
     return both[: len(x)], both[len(x) :]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map, row_blocks, sample_rows
 from scmrec._joint import JointEmbedding
-from scmrec._linalg import squared_norms
+from scmrec._linalg import principal_variances, squared_norms
 from scmrec._types import Floats, Ints
 from scmrec.graph import neighbors
 from scmrec.models.gromov._views import Outline
@@ -82,8 +82,8 @@ def procrustes(
 def _spread_alike(u: Floats, v: Floats) -> bool:
     spreads = np.zeros((2, _WIDEST))
     for spread, points in zip(spreads, (u, v), strict=True):
-        variances = np.linalg.eigvalsh(points.T @ points / len(points))[::-1]
-        spread[: len(variances)] = np.sqrt(np.maximum(variances, 0))
+        variances = principal_variances(points)[0]
+        spread[: len(variances)] = np.sqrt(variances)
     return bool(np.linalg.norm(spreads[0] - spreads[1]) < _SPREAD_TOLERANCE)
 
 

@@ -1,15 +1,13 @@
-"""Principal axes of samples that may be sparse, and the map of blocks onto them."""
+"""Principal component analysis, of samples that may be sparse or wide."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from scmrec._blocks import parallel_map, row_blocks
+from scmrec._linalg._moments import scatter
 from scmrec._types import Floats, Ints
-from scmrec.features.embed._normalise import Normaliser
-from scmrec.features.io._sparse import Block, column_sums, with_data
 
 # Extra directions, and products with the covariance: four times as many change no label
 # accuracy by more than a tenth of a point on real pairs.
@@ -26,36 +24,6 @@ _NEGLIGIBLE = 1e-6
 _STARTS = 1021
 
 
-@dataclass(frozen=True)
-class Embedding:
-    """A fitted map from raw blocks to coordinates: `min(normalised, ceiling) @ axes - offset`."""
-
-    normalise: Normaliser
-    columns: Ints | None = None
-    #: None keeps the normalised values as the coordinates.
-    axes: Floats | None = None
-    offset: Floats | None = None
-    ceiling: Floats | None = None
-    #: How the coordinates move with the logarithm of a cell's factor; this is taken out.
-    drift: Floats | None = None
-    #: Whether a row of zeros is a place, not an empty cell.
-    has_origin: bool = False
-
-    def __call__(self, block: Block) -> Floats:
-        counts, factors = self.normalise.linear(block)
-        values = self.normalise.logged(counts, factors, self.columns)
-        if self.ceiling is not None:
-            np.minimum(values.data, self.ceiling.take(values.indices), out=values.data)
-        coordinates: Floats = values.toarray() if self.axes is None else _for_products(values) @ self.axes
-        if self.offset is not None:
-            coordinates -= self.offset
-        if self.drift is not None:
-            coordinates -= np.outer(np.log(np.where(factors > 0, factors, 1)), self.drift)
-        if not self.has_origin:
-            coordinates[factors == 0] = np.nan
-        return coordinates
-
-
 def principal_axes(
     samples: list[Any],
     n_comps: int,
@@ -65,9 +33,11 @@ def principal_axes(
 ) -> tuple[Floats, Floats]:
     """The axes (features x at most `n_comps`) and the mean of the stacked samples.
 
-    Exact for few features, else randomised. A feature's row of the random start depends only on its
-    id, so the axes do not change with the order of cells or features, and change little when a few
-    features come or go.
+    Exact for few features, else randomised. Unlike scikit-learn's, it centres sparse rows implicitly in
+    its randomised solver too, and shares the products among threads.
+
+    A feature's row of the random start depends only on its id, so the axes do not change with the order
+    of cells or features, and change little when a few features come or go.
     """
     n_features = samples[0].shape[1]
     mean = np.sum(list(parallel_map(_precise_sums, samples)), axis=0) / sum(s.shape[0] for s in samples)
@@ -84,13 +54,19 @@ def principal_axes(
     return axes * signs, covariance.mean
 
 
+def principal_variances(centred: Floats, masses: Floats | None = None) -> tuple[Floats, Floats]:
+    """The exact PCA of a few dense columns: all variances, in falling order, and their axes."""
+    variances, axes = np.linalg.eigh(scatter(centred, masses))
+    return np.maximum(variances[::-1], 0), axes[:, ::-1]
+
+
 class _Covariance:
     """The scatter matrix. Its products neither form it nor make sparse rows dense."""
 
     def __init__(self, samples: list[Any], mean: Floats) -> None:
         spans = [(sample, rows) for sample in samples for rows in _spans(sample)]
         self.mean = mean.astype(np.float32)
-        self.parts = list(parallel_map(lambda span: _centred(_for_products(span[0][span[1]]), mean), spans))
+        self.parts = list(parallel_map(lambda span: _centred(for_products(span[0][span[1]]), mean), spans))
 
     def whole(self) -> Floats:
         """The matrix itself, for few features."""
@@ -131,7 +107,9 @@ def _centred(part: Any, mean: Floats) -> Any:
 
 def _precise_sums(sample: Any) -> Floats:
     if sparse.issparse(sample):
-        return column_sums(with_data(sample, sample.data.astype(np.float64)))
+        rows = sparse.csr_array(sample)
+        precise = sparse.csr_array((rows.data.astype(np.float64), rows.indices, rows.indptr), rows.shape)
+        return np.asarray(np.ones(rows.shape[0]) @ precise)
     return np.asarray(sample.sum(axis=0, dtype=np.float64))
 
 
@@ -141,7 +119,7 @@ def _spans(sample: Any) -> list[slice]:
     return row_blocks(sample.shape[0], 1, -(-sample.shape[0] // n_parts))
 
 
-def _for_products(rows: Any) -> Any:
+def for_products(rows: Any) -> Any:
     """The rows in the form that multiplies fastest."""
     if not sparse.issparse(rows):
         return rows
