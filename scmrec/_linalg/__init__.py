@@ -9,19 +9,25 @@ from scmrec._linalg._moments import (
     squared_norms,
     total_variance,
 )
+from scmrec._linalg._noise import whitening, wiener_gains
 from scmrec._linalg._pca import for_products, principal_axes, principal_variances
+from scmrec._linalg._regression import gaussian_process, ridge_regression
 
 __all__ = [
     "Affine",
     "barycentric_projection",
     "for_products",
+    "gaussian_process",
     "pairwise_distances",
     "principal_axes",
     "principal_variances",
+    "ridge_regression",
     "scatter",
     "squared_distances",
     "squared_norms",
     "standardised",
     "standardiser",
     "total_variance",
+    "whitening",
+    "wiener_gains",
 ]

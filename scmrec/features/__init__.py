@@ -1,6 +1,5 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
-from scmrec._linalg import principal_axes
 from scmrec.features._prepare import prepare, prepare_alone
 from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES

@@ -16,18 +16,16 @@ def prepare(
     query: Input, reference: Input, *, genes: Any, links: Any, n_comps: int, rng: np.random.Generator
 ) -> Preparation:
     """The coordinates of both sides."""
-    query_assay, reference_assay = assays = open_assays(query, reference, genes is not None, rng)
-    if query_assay.modality != reference_assay.modality or links is not None or any(map(is_map, assays)):
-        made = prepare_linked(
-            query_assay, reference_assay, genes=genes, links=links, n_comps=n_comps, rng=rng
-        )
+    assays = open_assays(query, reference, genes is not None, rng)
+    if assays[0].modality != assays[1].modality or links is not None or any(map(is_map, assays)):
+        made = prepare_linked(*assays, genes=genes, links=links, n_comps=n_comps, rng=rng)
     elif genes is not None:
         raise ValueError(
-            f"genes= links peaks to genes, but both sides look like {query_assay.modality!r}. Leave it out, or say "
-            'which side is which with modality=("atac", "rna").'
+            f"genes= links peaks to genes, but both sides look like {assays[0].modality!r}. Leave it out, "
+            'or say which side is which with modality=("atac", "rna").'
         )
     else:
-        made = prepare_within(query_assay, reference_assay, n_comps, rng)
+        made = prepare_within(*assays, n_comps, rng)
     notes = {f"{assay.side}_modality": assay.modality for assay in assays}
     notes |= {f"{assay.side}_values": assay.values.kind for assay in assays}
     return replace(made, notes=notes | made.notes)

@@ -1,14 +1,13 @@
 """Cells with distances between them."""
 
-from scmrec._linalg import Affine, scatter, squared_distances, squared_norms
 from scmrec.geometry._base import Geometry
 from scmrec.geometry._build import METRICS, build_geometry
 from scmrec.geometry._coordinates import coordinates
 from scmrec.geometry._diffusion import split_gamma
+from scmrec.geometry._frame import fit_frame, inliers
 from scmrec.geometry._geodesics import Geodesics
 from scmrec.geometry._points import Points
 from scmrec.geometry._rows import distinct_rows, unit_rows
-from scmrec.geometry._whitening import fit_frame, inliers, whitening
 
 __all__ = [
     "METRICS",
@@ -22,5 +21,4 @@ __all__ = [
     "inliers",
     "split_gamma",
     "unit_rows",
-    "whitening",
 ]

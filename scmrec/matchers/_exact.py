@@ -1,4 +1,4 @@
-"""The matcher without entropy: the network simplex, inside conditional gradient where there is a Gromov term."""
+"""The matcher without entropy: the network simplex, inside conditional gradient for a Gromov term."""
 
 from dataclasses import replace
 

@@ -1,6 +1,6 @@
 """What a matcher is given, and what it must be."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -86,4 +86,4 @@ class Limits:
     @classmethod
     def of(cls, matcher: Matcher) -> "Limits":
         """The matcher's own attributes, or the defaults."""
-        return cls(**{each.name: getattr(matcher, each.name, each.default) for each in fields(cls)})
+        return cls(getattr(matcher, "batched", cls.batched), getattr(matcher, "max_points", cls.max_points))

@@ -10,7 +10,7 @@ from scmrec.matchers._problem import Problem
 # The kernel's exponent stops here, which keeps float32 clear of underflow and of slow subnormals.
 _FLOOR = np.float32(-30)
 _TINY, _HUGE = np.float32(1e-13), np.float32(1e13)
-# Plain scaling crawls when mass must cross between clusters; over-relaxation takes several times fewer sweeps.
+# Plain scaling crawls when mass must cross between clusters; over-relaxation is several times faster.
 _OVER_RELAXATION = np.float32(0.8)
 # Scaling converges quickly while epsilon is at least this share of the cost's spread. A smaller
 # epsilon is reached from there in stages, each starting from the potentials of the last.

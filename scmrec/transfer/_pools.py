@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import map_rows, parallel_map, sample_rows
-from scmrec._linalg import Affine, scatter
+from scmrec._linalg import Affine, scatter, whitening, wiener_gains
 from scmrec._types import Floats, Ints
-from scmrec.geometry import fit_frame, inliers, whitening
+from scmrec.geometry import fit_frame, inliers
 from scmrec.graph import neighbors, spread_centres
 from scmrec.partition import nearest
 
@@ -67,7 +67,7 @@ def signal(*sides: Floats) -> Floats:
     """The map that turns down the directions in which these whitened cells vary no more than noise."""
     kept = [side[inliers(side)] for side in sides]
     variances, axes = np.linalg.eigh(np.mean([scatter(side - side.mean(axis=0)) for side in kept], axis=0))
-    weights = np.maximum(1 - _IDLE_VARIANCE / np.maximum(variances, _IDLE_VARIANCE), _IDLE_WEIGHT**2)
+    weights = wiener_gains(variances, _IDLE_VARIANCE, _IDLE_WEIGHT**2)
     return np.asarray(axes * weights**0.75, np.float32)
 
 

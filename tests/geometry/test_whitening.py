@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from scmrec._linalg import scatter
-from scmrec.geometry import fit_frame, inliers, whitening
+from scmrec._linalg import scatter, whitening
+from scmrec.geometry import fit_frame, inliers
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from scmrec._blocks import parallel_map
-from scmrec._linalg import principal_axes
+from scmrec._linalg import principal_axes, wiener_gains
 from scmrec._types import Floats, Ints
 from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser, detections, idf_weights
@@ -51,7 +51,7 @@ def _signal_scales(scores: Floats, n_comps: int) -> Floats:
     """Factors that leave each component only its variance above the first unwanted one, taken for noise."""
     variances = scores.var(axis=0)
     noise = variances[n_comps:].min() if len(variances) > n_comps else 0
-    return np.asarray(np.sqrt(np.maximum(1 - noise / (variances + 1e-30), 1e-3)), np.float32)
+    return np.asarray(np.sqrt(wiener_gains(variances, noise, 1e-3)), np.float32)
 
 
 def _weigh(

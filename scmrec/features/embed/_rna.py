@@ -1,4 +1,4 @@
-"""The recipe for RNA: highly variable genes, scaled by their expected noise, and their principal components."""
+"""The recipe for RNA: highly variable genes, scaled by their expected noise, and their PCA."""
 
 from dataclasses import replace
 

@@ -74,9 +74,9 @@ def _locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, 
     annotation = read_genes(genes)
     rows, columns = Lookup.of(rna).find(annotation["name"])
     if not len(rows):
-        examples = ", ".join(annotation["name"].iloc[:3]) or "none"
+        own = ", ".join(annotation["name"].iloc[:3]) or "none"
         raise ValueError(
-            f"genes= names none of the {rna.side}'s genes. Its own are {examples}; the {rna.side}'s look like "
+            f"genes= names none of the {rna.side}'s genes. Its own are {own}; the {rna.side}'s look like "
             f"{describe(rna.names)}. Check the species, or name the column of symbols with gene_symbols=."
         )
     return annotation, annotation.iloc[rows].set_axis(columns)

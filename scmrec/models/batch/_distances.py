@@ -3,9 +3,8 @@
 import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
-from scmrec._linalg import scatter, squared_distances, squared_norms
+from scmrec._linalg import scatter, squared_distances, squared_norms, whitening
 from scmrec._types import Floats, Ints
-from scmrec.geometry import whitening
 from scmrec.models.batch._reference import Components
 
 # Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps

@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from scmrec._linalg import scatter, squared_norms
+from scmrec._linalg import gaussian_process, scatter, squared_norms, whitening
 from scmrec._rows import softmax
 from scmrec._types import Floats, Ints
-from scmrec.geometry import whitening
 from scmrec.models.batch._reference import RIDGE, Components
 
 # The query's share in the covariance and in the proportions; the rest stays the reference's.
@@ -101,7 +100,7 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evid
     noise = (
         slack + _PRIOR_STRENGTH * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
     )
-    shifts = evidence * kernel @ np.linalg.solve(kernel + np.diag(noise), gaps)
+    shifts = evidence * gaussian_process(kernel, gaps, noise)
     residuals = replace(mixture, shifts=shifts).residuals(sample.cells, responsibilities)
     return replace(
         mixture,

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from scmrec._blocks import sample_rows
-from scmrec._linalg import Affine, scatter, squared_norms
+from scmrec._linalg import Affine, scatter, squared_norms, whitening
 from scmrec._types import Floats, Ints
-from scmrec.geometry import inliers, whitening
+from scmrec.geometry import inliers
 from scmrec.partition import Partitioner, fit_parts, part_means
 
 # Cells that the fit looks at, and how many more it draws from each label so as to miss no rare one.

@@ -4,7 +4,7 @@ import numpy as np
 
 from scmrec._blocks import map_rows
 from scmrec._joint import JointEmbedding
-from scmrec._linalg import Affine, principal_variances
+from scmrec._linalg import Affine, principal_variances, ridge_regression
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.models.fused._links import link_choices, link_costs
@@ -33,7 +33,7 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
     x, y, parts = pairing.x, pairing.y, pairing.reference_parts
     cells = np.hstack([x.own, mixture.scale(x.shared)])
     responsibilities = softmax(mixture.scores(cells))
-    gain = _regression(cells, responsibilities @ parts.centres)
+    gain = ridge_regression(cells, responsibilities @ parts.centres, _RIDGE)
     gain[:, y.own.shape[1] :] = 0
     bases = parts.centres - mixture.means @ gain
     axes = _leading_axes(
@@ -61,12 +61,6 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
     places = map_rows(embed_query, len(x.all_own), width), map_rows(embed_reference, len(y.all_own), width)
     bandwidth = _EXACT_BANDWIDTH if pairing.exactness > 1 else None
     return JointEmbedding(*places, bandwidth=bandwidth, agreement=np.minimum(sureness, 1))
-
-
-def _regression(inputs: Floats, outputs: Floats) -> Floats:
-    gram = inputs.T @ inputs
-    gram += np.eye(len(gram), dtype=np.float32) * (_RIDGE * gram.diagonal().mean() or 1)
-    return np.linalg.solve(gram, inputs.T @ outputs)
 
 
 def _leading_axes(*samples: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scmrec._linalg import Affine, standardiser, total_variance
+from scmrec._linalg import Affine, gaussian_process, standardiser, total_variance
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.models.fused._pairing import Pairing
@@ -40,7 +40,7 @@ class Mixture:
 
 
 def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
-    """Expectation-maximisation, from each sampled query cell's `responsibilities` of the reference's parts."""
+    """Expectation-maximisation, from each sampled query cell's `responsibilities`."""
     x, parts, (anchors, ruled_out) = pairing.x, pairing.reference_parts, pairing.anchors()
     masses, n_own = x.sample.masses, x.own.shape[1]
     scale = standardiser(x.shared, masses)
@@ -72,8 +72,13 @@ def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
         sizes * len(query.members)
     )
     prior = _scaled_like(parts.shared, seen[:, n_own:], sizes)
-    own = _smooth(kernel, seen[:, :n_own], _OWN_PRIOR_STRENGTH * noise)
-    return np.hstack([own, prior + _smooth(kernel, seen[:, n_own:] - prior, _SHARED_PRIOR_STRENGTH * noise)])
+    own = gaussian_process(kernel, seen[:, :n_own], _OWN_PRIOR_STRENGTH * noise + 1e-5)
+    return np.hstack(
+        [
+            own,
+            prior + gaussian_process(kernel, seen[:, n_own:] - prior, _SHARED_PRIOR_STRENGTH * noise + 1e-5),
+        ]
+    )
 
 
 def _scaled_like(reference: Floats, query: Floats, masses: Floats) -> Floats:
@@ -81,11 +86,6 @@ def _scaled_like(reference: Floats, query: Floats, masses: Floats) -> Floats:
     centred = reference - masses @ reference
     slope = float(masses @ (centred * query).sum(axis=1)) / (total_variance(reference, masses) or 1.0)
     return np.asarray(max(slope, 0) * centred)
-
-
-def _smooth(kernel: Floats, values: Floats, noise: Floats) -> Floats:
-    """Gaussian-process regression."""
-    return np.asarray(kernel @ np.linalg.solve(kernel + np.diag(noise + 1e-5), values))
 
 
 def _coefficients(covariance: Floats, means: Floats) -> Floats:

@@ -14,6 +14,7 @@ from scmrec._linalg import (
     standardised,
     standardiser,
     total_variance,
+    wiener_gains,
 )
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Geometry, Points, build_geometry, coordinates
@@ -120,7 +121,6 @@ def _fit_frame(rows: Floats, masses: Floats, *, denoise: bool) -> Denoiser:
     if not (denoise and total_variance(rows, masses)):
         return Denoiser(standard)
     variances, vectors = principal_variances(standard(rows), masses)
-    variances = np.maximum(variances, 1e-12)
-    gains = 1 - _NOISE * np.quantile(variances, 0.25) / variances
+    gains = wiener_gains(variances, _NOISE * max(float(np.quantile(variances, 0.25)), 1e-12))
     frame = Denoiser(standard.then((vectors * gains)[:, gains > 0]), _LENGTH_POWER)
     return replace(frame, size=total_variance(frame(rows), masses) ** 0.5 or 1.0)

@@ -14,7 +14,7 @@ from scmrec.models.gromov._lift import lift, out_of_sample, profiles
 from scmrec.models.gromov._search import search
 from scmrec.models.gromov._views import Outline
 
-# Geometry fixes a cell's place only roughly, so it is spread widely: this epsilon is in squared mean distances.
+# Geometry fixes a cell's place only roughly, so it is spread widely: in squared mean distances.
 _BANDWIDTH = 0.02
 _PARTNERS = 30
 # Places are smoothed on their way to all cells, unless they have been refined cell by cell.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scmrec._blocks import map_rows
-from scmrec._linalg import principal_variances, squared_distances
+from scmrec._linalg import principal_variances, ridge_regression, squared_distances
 from scmrec._types import Floats
 from scmrec.models.gromov._views import Outline
 
@@ -49,10 +49,8 @@ def out_of_sample(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
     known = features(rows).astype(np.float64)
     mean = known.mean(axis=0)
     known -= mean
-    gram = known.T @ known
-    gram += np.eye(len(gram)) * (ridge * gram.diagonal().mean() or 1)
-    slopes = np.linalg.solve(gram, known.T @ places)
+    slopes = ridge_regression(known, places, ridge)
     offset = (places.mean(axis=0) - mean @ slopes).astype(np.float32)
     slopes = slopes.astype(np.float32)
-    width = 4 * max(len(gram), rows.shape[1])
+    width = 4 * max(len(slopes), rows.shape[1])
     return map_rows(lambda block: features(side.points[block]) @ slopes + offset, len(side.points), width)

@@ -1,8 +1,8 @@
-"""Linear maps that put cells in units of their noise."""
+"""The principal coordinates of samples of one space, without their outliers."""
 
 import numpy as np
 
-from scmrec._linalg import Affine, principal_axes, principal_variances, squared_norms
+from scmrec._linalg import Affine, principal_axes, principal_variances, squared_norms, wiener_gains
 from scmrec._types import Bools, Floats
 
 # A cell this many times further out than nine in ten would decide every mean and covariance alone.
@@ -13,12 +13,12 @@ _PRODUCTS = 2
 # The share of the weakest axis's variance that is taken for noise in every axis. The last principal
 # components of counts are nothing else, and they change with the seed.
 _TAPER = 0.7
-# The least noise, in mean variances of a `Affine`: it bounds the whitening of identical cells.
+# The least variance of an axis, as a share of the first one's.
 _LEAST_NOISE = 1e-4
 
 
 def fit_frame(samples: list[Floats], rng: np.random.Generator) -> Affine:
-    """The frame of some samples of one space. Each sample's far outliers take no part."""
+    """Centred principal coordinates of mean variance 1, with the weakest axes turned down."""
     cells = np.concatenate([sample[inliers(sample)] for sample in samples])
     origin = cells.mean(axis=0, dtype=np.float64).astype(np.float32)
     cells = cells - origin
@@ -30,7 +30,7 @@ def fit_frame(samples: list[Floats], rng: np.random.Generator) -> Affine:
         basis = principal_axes([cells], _MOST_AXES, rng, n_products=_PRODUCTS)[0]
     variances, axes = principal_variances(cells @ basis)
     variances = np.maximum(variances, _LEAST_NOISE * variances[0] or 1)
-    signal = 1 - _TAPER * variances[-1] / variances
+    signal = wiener_gains(variances, _TAPER * variances[-1])
     scales = np.sqrt(signal / np.mean(signal * variances)) / unit
     return Affine(origin, (basis @ axes * scales).astype(np.float32))
 
@@ -40,9 +40,3 @@ def inliers(points: Floats) -> Bools:
     centre = np.median(points[:: len(points) // 256 + 1], axis=0)
     radii = np.sqrt(squared_norms(points - centre.astype(np.float64)))
     return np.asarray(radii <= (_FAR * np.quantile(radii, 0.9, method="lower") or np.inf))
-
-
-def whitening(noise: Floats, ridge: float) -> Floats:
-    """The map that gives a covariance, plus `ridge` times its mean variance, unit variance."""
-    variances, axes = np.linalg.eigh(noise)
-    return np.asarray(axes / np.sqrt(np.maximum(variances + ridge * variances.mean(), _LEAST_NOISE)))
