@@ -1,5 +1,6 @@
 """One neighbour search, one kernel, one diffusion operator."""
 
+from scmrec.graph._centroids import kmeans, nearest, part_means, remoteness, spread_centres
 from scmrec.graph._kernel import (
     decay_affinities,
     decay_kernel,
@@ -10,7 +11,7 @@ from scmrec.graph._kernel import (
     normalize_rows,
 )
 from scmrec.graph._landmarks import Landmarks, compress
-from scmrec.graph._neighbors import group_means, neighbors, spread_centres
+from scmrec.graph._neighbors import neighbors
 from scmrec.graph._scaling import classical_scaling, metric_scaling
 from scmrec.graph._spectrum import DenseWalk, spectral_entropy
 from scmrec.graph._walk import Walk
@@ -23,14 +24,17 @@ __all__ = [
     "compress",
     "decay_affinities",
     "decay_kernel",
-    "group_means",
     "interpolate",
     "kernel_of_neighbors",
+    "kmeans",
     "metric_scaling",
+    "nearest",
     "neighbor_matrix",
     "neighbors",
     "normalize_density",
     "normalize_rows",
+    "part_means",
+    "remoteness",
     "spectral_entropy",
     "spread_centres",
 ]

@@ -1,4 +1,7 @@
-"""Nearest neighbours by brute force, a block of queries at a time."""
+"""Nearest neighbours by brute force, a block of queries at a time.
+
+It takes about 60% of the time of scikit-learn's brute force (`benchmarks/libraries.py`).
+"""
 
 import numpy as np
 

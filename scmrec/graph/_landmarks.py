@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._types import Floats
+from scmrec.graph._centroids import spread_centres
 from scmrec.graph._kernel import neighbor_matrix, normalize_rows
-from scmrec.graph._neighbors import neighbors, spread_centres
+from scmrec.graph._neighbors import neighbors
 from scmrec.graph._spectrum import DenseWalk
 from scmrec.graph._walk import Walk
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
-from scmrec._blocks import parallel_map, row_blocks, sample_rows
+from scmrec._blocks import parallel_map, row_blocks
 from scmrec._types import Floats, Ints
+from scmrec.graph._centroids import spread_centres
 from scmrec.graph._exact import exact_neighbors, nearest_first
 
 # Up to this many points, comparing with all of them is as fast as any shortcut.
@@ -17,8 +17,6 @@ _PART_SIZE = 256
 _PROBES = 24
 # Queries that one thread takes through all their parts.
 _QUERIES_AT_ONCE = 16384
-_LLOYD_STEPS = 3
-_SAMPLE_PER_CENTRE = 32
 
 
 def neighbors(
@@ -39,22 +37,6 @@ def neighbors(
     else:
         found = _search_parts(points, asking, wanted, rng)
     return _without_self(*found) if queries is None else found
-
-
-def group_means(values: Floats, labels: Ints) -> Floats:
-    """The mean row of each label that occurs, in the labels' order."""
-    sizes = np.bincount(labels)
-    shares = sparse.csr_array((1 / sizes[labels], (labels, np.arange(len(labels)))))
-    return np.asarray(shares[sizes > 0] @ values, dtype=values.dtype)
-
-
-def spread_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
-    """At most `n_centres` centres that cover the points: a few steps of k-means on a sample."""
-    sample = points[sample_rows(len(points), _SAMPLE_PER_CENTRE * n_centres, rng)]
-    centres = sample[sample_rows(len(sample), n_centres, rng)]
-    for _ in range(_LLOYD_STEPS):
-        centres = group_means(sample, exact_neighbors(centres, sample, 1)[0][:, 0])
-    return centres
 
 
 def _search_parts(points: Floats, queries: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

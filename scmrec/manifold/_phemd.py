@@ -7,8 +7,8 @@ import numpy as np
 from scmrec._blocks import parallel_map, sample_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Geodesics
-from scmrec.graph import DenseWalk, group_means, kernel_of_neighbors, spread_centres
-from scmrec.partition import fit_parts, kmeans, nearest
+from scmrec.graph import DenseWalk, kernel_of_neighbors, nearest, part_means, spread_centres
+from scmrec.partition import fit_parts, kmeans
 
 # States are fitted on this many cells.
 _SAMPLE = 8192
@@ -46,7 +46,12 @@ def phemd(points: Floats, samples: Ints, states: Ints, rng: np.random.Generator)
     counts = np.bincount(samples * n_states + states, minlength=n_samples * n_states).reshape(n_samples, -1)
     histograms = counts / counts.sum(axis=1, keepdims=True)
     waypoints = spread_centres(points, min(_WAYPOINTS, len(points) // _CELLS_A_WAYPOINT + 1), rng)
-    paths = Geodesics(np.r_[group_means(points, states), waypoints], _PATH_NEIGHBORS, hops=False, rng=rng)
+    paths = Geodesics(
+        np.r_[part_means(points, states, int(states.max()) + 1), waypoints],
+        _PATH_NEIGHBORS,
+        hops=False,
+        rng=rng,
+    )
     ground = paths.distances(np.arange(n_states), np.arange(n_states)).astype(np.float64)
     ground = np.minimum(ground, ground.T)
     # Rounding breaks the triangle inequality by a little, and `_earth_mover` relies on it.

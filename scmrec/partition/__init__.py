@@ -1,7 +1,8 @@
 """The first black box: cutting cells into parts."""
 
-from scmrec.partition._builtin import Cover, hierarchical, kmeans, voronoi
-from scmrec.partition._parts import Partitioner, Parts, fit_parts, nearest, part_means, remoteness, slices
+from scmrec.graph import kmeans
+from scmrec.partition._builtin import Cover, hierarchical, voronoi
+from scmrec.partition._parts import Partitioner, Parts, fit_parts, slices
 
 #: What `partitioner=` takes by name.
 PARTITIONERS: dict[str, Partitioner] = {
@@ -19,9 +20,6 @@ __all__ = [
     "fit_parts",
     "hierarchical",
     "kmeans",
-    "nearest",
-    "part_means",
-    "remoteness",
     "slices",
     "voronoi",
 ]

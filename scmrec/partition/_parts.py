@@ -5,11 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
-from scmrec._blocks import map_rows
-from scmrec._linalg import squared_norms
 from scmrec._types import Bools, Floats, Ints
+from scmrec.graph import part_means, remoteness
 
 
 class Partitioner(Protocol):
@@ -55,28 +53,6 @@ def slices(points: Floats, n_parts: int) -> Parts:
     labels = np.empty(len(points), np.intp)
     labels[order] = np.arange(len(points)) * n_parts // len(points)
     return Parts(labels, part_means(points, labels, n_parts))
-
-
-def part_means(points: Floats, labels: Ints, n_parts: int, weights: Floats | None = None) -> Floats:
-    """The weighted mean of each part; 0 for an empty one."""
-    weights = np.ones(len(labels)) if weights is None else weights
-    shares = (weights / np.bincount(labels, weights, n_parts)[labels]).astype(points.dtype)
-    members = csc_array((shares, labels, np.arange(len(labels) + 1)), shape=(n_parts, len(labels)))
-    return np.asarray(members @ points)
-
-
-def remoteness(points: Floats, centres: Floats) -> Floats:
-    """Squared distances from points to centres, but for a constant in each row."""
-    origin = centres.mean(axis=0)
-    spokes = centres - origin
-    scores: Floats = points @ (-2 * spokes.T)
-    scores += squared_norms(spokes) + 2 * spokes @ origin
-    return scores
-
-
-def nearest(points: Floats, centres: Floats) -> Ints:
-    """The nearest centre of each point."""
-    return map_rows(lambda rows: remoteness(points[rows], centres).argmin(axis=1), len(points), len(centres))
 
 
 def _read_answer(answer: NDArray[Any], points: Floats) -> tuple[Ints, float]:

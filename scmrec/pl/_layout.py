@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from scmrec import _store as store
 from scmrec._checks import per_side, require_key
 from scmrec._types import Floats, Ints, PerSide
+from scmrec.graph import nearest
 from scmrec.manifold import phate
-from scmrec.partition import nearest
 from scmrec.transfer import project
 
 

@@ -14,7 +14,7 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Points
-from scmrec.partition import nearest
+from scmrec.graph import nearest
 from scmrec.recursion._leaves import Piece, assemble, match_leaves
 from scmrec.recursion._members import group, merge
 from scmrec.recursion._split import count_parts, cut, split

@@ -4,7 +4,7 @@ import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
 from scmrec._types import Floats, Ints
-from scmrec.partition import nearest, remoteness
+from scmrec.graph import nearest, remoteness
 from scmrec.recursion._task import Rules
 
 # A free query cell also sees this share more reference cells, from just beyond its part's border.

@@ -7,8 +7,9 @@ import numpy as np
 from scmrec._blocks import sample_rows
 from scmrec._linalg import squared_distances, squared_norms
 from scmrec._types import Floats, Ints
+from scmrec.graph import nearest, part_means
 from scmrec.matchers import Problem, solve
-from scmrec.partition import Parts, fit_parts, nearest, part_means, slices
+from scmrec.partition import Parts, fit_parts, slices
 from scmrec.recursion._members import allot, find_members, group, member_masses
 from scmrec.recursion._sparse import thin
 from scmrec.recursion._task import Cells, Child, Rules, Task

@@ -7,8 +7,7 @@ from scmrec._blocks import map_rows
 from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks, row_shares, softmax
 from scmrec._types import Floats, Ints
-from scmrec.graph import neighbors, spread_centres
-from scmrec.partition import nearest
+from scmrec.graph import nearest, neighbors, spread_centres
 from scmrec.transfer._pools import Pools, draw_pools, signal
 
 # Neighbours that are averaged on each side: the root of the pool's size, up to this.

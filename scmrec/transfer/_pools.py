@@ -8,8 +8,7 @@ from scmrec._blocks import map_rows, parallel_map, sample_rows
 from scmrec._linalg import Affine, scatter, whitening, wiener_gains
 from scmrec._types import Floats, Ints
 from scmrec.geometry import fit_frame, inliers
-from scmrec.graph import neighbors, spread_centres
-from scmrec.partition import nearest
+from scmrec.graph import nearest, neighbors, spread_centres
 
 _POOL = 4096
 # The noise is the scatter of so many cells around the mean of so many neighbours.

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from scmrec.partition import PARTITIONERS, Cover, fit_parts, kmeans, nearest
+from scmrec.graph import nearest
+from scmrec.partition import PARTITIONERS, Cover, fit_parts, kmeans
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
 from scmrec.geometry import fit_frame
+from scmrec.graph import nearest
 from scmrec.models.batch import _distances as distances
 from scmrec.models.batch._pool import pool_batches
 from scmrec.models.batch._reference import ReferenceMixture, fit_reference, in_order
 from scmrec.models.batch._shift import fit_shift
-from scmrec.partition import nearest
 
 _SAMPLE = 4096
 # Query cells whose distance to the reference is measured.

@@ -9,7 +9,8 @@ from scmrec._blocks import sample_rows
 from scmrec._linalg import Affine, scatter, squared_norms, whitening
 from scmrec._types import Floats, Ints
 from scmrec.geometry import inliers
-from scmrec.partition import Partitioner, fit_parts, part_means
+from scmrec.graph import part_means
+from scmrec.partition import Partitioner, fit_parts
 
 # Cells that the fit looks at, and how many more it draws from each label so as to miss no rare one.
 _SAMPLE, _PER_LABEL = 4096, 32

@@ -14,8 +14,9 @@ from scmrec._linalg import (
     total_variance,
 )
 from scmrec._types import Floats, Ints
+from scmrec.graph import nearest, part_means
 from scmrec.models.fused._sides import Grouping, Sketch
-from scmrec.partition import fit_parts, nearest, part_means
+from scmrec.partition import fit_parts
 
 # The query is partitioned and matched this many times.
 _TRIALS = 3

@@ -4,10 +4,10 @@ import numpy as np
 
 from scmrec._linalg import squared_distances, squared_norms
 from scmrec._types import Floats, Ints
+from scmrec.graph import nearest, part_means
 from scmrec.models.gromov._lift import profiles
 from scmrec.models.gromov._search import Cloud
 from scmrec.models.gromov._views import Outline
-from scmrec.partition import nearest, part_means
 
 # A part lighter than this is a few stray cells, whose centre is too noisy to found a group.
 _STRAY = 0.002

@@ -8,8 +8,9 @@ import numpy as np
 from scmrec._inputs import Settings
 from scmrec._linalg import barycentric_projection, pairwise_distances, squared_distances
 from scmrec._types import Floats
+from scmrec.graph import part_means
 from scmrec.matchers import Problem, objective, round_plan, solve
-from scmrec.partition import fit_parts, part_means
+from scmrec.partition import fit_parts
 
 # Starts run on this many groups of parts, which each trial draws anew.
 _GROUPS = 24

@@ -9,8 +9,9 @@ from scmrec._inputs import Side
 from scmrec._linalg import Affine, standardised, standardiser
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Geodesics, Geometry, Points, build_geometry, coordinates, unit_rows
+from scmrec.graph import part_means
 from scmrec.models._sample import Sample, take_sample
-from scmrec.partition import Partitioner, fit_parts, part_means
+from scmrec.partition import Partitioner, fit_parts
 
 # Enough to see a type that holds half a percent of the cells.
 _SAMPLE = 3072

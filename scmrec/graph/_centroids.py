@@ -1,0 +1,71 @@
+"""Means of groups, the nearest centre, and k-means.
+
+Parts need to be compact, not optimal, and are drawn thousands of times in a run. At those sizes this k-means
+takes about a quarter of the time of scikit-learn's with as many rounds (`benchmarks/libraries.py`).
+"""
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scmrec._blocks import map_rows, sample_rows
+from scmrec._linalg import squared_norms
+from scmrec._types import Floats, Ints
+
+# Further rounds move few cells.
+_LLOYD_ROUNDS = 4
+_SAMPLE_PER_CENTRE = 32
+
+
+def part_means(points: Floats, labels: Ints, n_parts: int, weights: Floats | None = None) -> Floats:
+    """The weighted mean of each part; 0 for an empty one."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    shares = (weights / np.bincount(labels, weights, n_parts)[labels]).astype(points.dtype)
+    members = csc_array((shares, labels, np.arange(len(labels) + 1)), shape=(n_parts, len(labels)))
+    return np.asarray(members @ points)
+
+
+def remoteness(points: Floats, centres: Floats) -> Floats:
+    """Squared distances from points to centres, but for a constant in each row."""
+    origin = centres.mean(axis=0)
+    spokes = centres - origin
+    scores: Floats = points @ (-2 * spokes.T)
+    scores += squared_norms(spokes) + 2 * spokes @ origin
+    return scores
+
+
+def nearest(points: Floats, centres: Floats) -> Ints:
+    """The nearest centre of each point."""
+    return map_rows(lambda rows: remoteness(points[rows], centres).argmin(axis=1), len(points), len(centres))
+
+
+def kmeans(points: Floats, n_parts: int, rng: np.random.Generator) -> Ints:
+    """A few rounds of k-means from a k-means++ start."""
+    points = points - points.mean(axis=0)
+    return nearest(points, _lloyd(points, points[_spread_seeds(points, n_parts, rng)]))
+
+
+def spread_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
+    """At most `n_centres` centres that follow the points' density: k-means on a sample, from a random start."""
+    sample = points[sample_rows(len(points), _SAMPLE_PER_CENTRE * n_centres, rng)]
+    return _lloyd(sample, sample[sample_rows(len(sample), n_centres, rng)])
+
+
+def _lloyd(points: Floats, centres: Floats) -> Floats:
+    """Lloyd's iteration. A centre that is left without points is dropped."""
+    for _ in range(_LLOYD_ROUNDS):
+        labels = nearest(points, centres)
+        centres = part_means(points, labels, len(centres))[np.bincount(labels, minlength=len(centres)) > 0]
+    return centres
+
+
+def _spread_seeds(points: Floats, n_seeds: int, rng: np.random.Generator) -> list[int]:
+    """k-means++: draw each seed in proportion to its squared distance from the seeds so far."""
+    norms = squared_norms(points)
+    gaps = np.full(len(points), np.inf)
+    seeds = [int(rng.integers(len(points)))]
+    for draw in rng.random(n_seeds - 1):
+        last = seeds[-1]
+        np.minimum(gaps, np.abs(points @ (-2 * points[last]) + norms + norms[last]), out=gaps)
+        running = gaps.cumsum()
+        seeds.append(int(running.searchsorted(draw * running[-1])))
+    return seeds
