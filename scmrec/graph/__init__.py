@@ -11,7 +11,7 @@ from scmrec.graph._kernel import (
     normalize_rows,
 )
 from scmrec.graph._landmarks import Landmarks, compress
-from scmrec.graph._neighbors import neighbors
+from scmrec.graph._neighbors import nearby, neighbors
 from scmrec.graph._scaling import classical_scaling, metric_scaling
 from scmrec.graph._spectrum import DenseWalk, spectral_entropy
 from scmrec.graph._walk import Walk
@@ -28,6 +28,7 @@ __all__ = [
     "kernel_of_neighbors",
     "kmeans",
     "metric_scaling",
+    "nearby",
     "nearest",
     "neighbor_matrix",
     "neighbors",

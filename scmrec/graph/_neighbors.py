@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scmrec._blocks import parallel_map, row_blocks
+from scmrec._blocks import map_rows, parallel_map, row_blocks
+from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
-from scmrec.graph._centroids import spread_centres
+from scmrec.graph._centroids import nearest, spread_centres
 from scmrec.graph._exact import exact_neighbors, nearest_first
 
 # Up to this many points, comparing with all of them is as fast as any shortcut.
@@ -17,6 +18,7 @@ _PART_SIZE = 256
 _PROBES = 24
 # Queries that one thread takes through all their parts.
 _QUERIES_AT_ONCE = 16384
+_NEARBY_PARTS = 48
 
 
 def neighbors(
@@ -37,6 +39,22 @@ def neighbors(
     else:
         found = _search_parts(points, asking, wanted, rng)
     return _without_self(*found) if queries is None else found
+
+
+def nearby(points: Floats, queries: Floats, rng: np.random.Generator, *, to_points: Affine) -> Ints:
+    """For each of very many queries, taken through `to_points`, a near point: the nearest in its own part."""
+    centres = spread_centres(points, _NEARBY_PARTS, rng)
+    filled, parts = np.unique(nearest(points, centres), return_inverse=True)
+    homes = map_rows(lambda rows: nearest(to_points(queries[rows]), centres[filled]), *queries.shape)
+    found = np.empty(len(queries), np.intp)
+
+    def search(part: int) -> None:
+        rows, members = np.flatnonzero(homes == part), np.flatnonzero(parts == part)
+        for block in row_blocks(len(rows), queries.shape[1]):
+            found[rows[block]] = members[nearest(to_points(queries[rows[block]]), points[members])]
+
+    list(parallel_map(search, range(len(filled))))
+    return found
 
 
 def _search_parts(points: Floats, queries: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scmrec._blocks import map_rows, parallel_map, sample_rows
+from scmrec._blocks import sample_rows
 from scmrec._linalg import Affine, scatter, whitening, wiener_gains
 from scmrec._types import Floats, Ints
 from scmrec.geometry import fit_frame, inliers
-from scmrec.graph import nearest, neighbors, spread_centres
+from scmrec.graph import nearby, neighbors
 
 _POOL = 4096
 # The noise is the scatter of so many cells around the mean of so many neighbours.
@@ -16,8 +16,6 @@ _NOISE_PROBES, _NOISE_NEIGHBOURS = 256, 10
 _RIDGE = 0.6
 # The variance of a direction that holds only noise, once whitened, and the weight that it keeps.
 _IDLE_VARIANCE, _IDLE_WEIGHT = 0.7, 0.05
-# Cells find their stand-in among the pool's cells in the nearest of this many parts.
-_PARTS = 48
 
 
 @dataclass(frozen=True)
@@ -34,17 +32,7 @@ class Pools:
         """For each query cell a nearby cell of the pool, after the map `space`; itself if it is there."""
         found = np.zeros(len(x), np.intp)
         if len(self.rows) == _POOL:
-            frame, pool = self.frame.then(space), self.x @ space
-            centres = spread_centres(pool, _PARTS, rng)
-            filled, parts = np.unique(nearest(pool, centres), return_inverse=True)
-            homes = map_rows(lambda rows: nearest(frame(x[rows]), centres[filled]), *x.shape)
-
-            def search(part: int) -> None:
-                rows, members = np.flatnonzero(homes == part), np.flatnonzero(parts == part)
-                near = map_rows(lambda b: nearest(frame(x[rows[b]]), pool[members]), len(rows), x.shape[1])
-                found[rows] = members[near]
-
-            list(parallel_map(search, range(len(filled))))
+            found = nearby(self.x @ space, x, rng, to_points=self.frame.then(space))
         found[self.rows] = np.arange(len(self.rows))
         return found
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
-from scmrec._linalg import scatter, squared_distances, squared_norms, whitening
+from scmrec._linalg import scatter, squared_norms, whitening
 from scmrec._types import Floats, Ints
+from scmrec.graph import neighbors
 from scmrec.models.batch._reference import Components
 
 # Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps
@@ -32,12 +33,12 @@ def regularised_lda(groups: Components, noise: Floats, evidence: float) -> Float
     return np.asarray(white @ axes * np.sqrt(kept))
 
 
-def median_gaps(probes: list[Floats], y: Floats, members: Ints) -> Floats:
+def median_gaps(probes: list[Floats], y: Floats, members: Ints, rng: np.random.Generator) -> Floats:
     """For each of some equal sets of cells, the median squared distance to the nearest member of a group."""
     cells, rows = np.vstack(probes), np.flatnonzero(members >= 0)
-    blocks = row_blocks(len(rows), len(cells))
-    least = parallel_map(lambda block: squared_distances(y[rows[block]], cells).min(axis=0), blocks)
-    return np.asarray(np.median(np.min(list(least), axis=0).reshape(len(probes), -1), axis=1))
+    blocks = row_blocks(len(rows), y.shape[1])
+    least = parallel_map(lambda block: neighbors(y[rows[block]], 1, queries=cells, rng=rng)[1], blocks)
+    return np.asarray(np.median(np.min(list(least), axis=0).reshape(len(probes), -1), axis=1) ** 2)
 
 
 def looseness(gap: float, y: Floats, members: Ints, means: Floats, rng: np.random.Generator) -> float:

@@ -44,7 +44,7 @@ def place_batches(
     members = _members(pooled, reference.labels, known, frame)
 
     probes = _probes(query.values, rng)
-    gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members)
+    gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members, rng)
     if is_worse := gap > _WORSE * gap_before:
         x, corrected, gap = space(query.values), query.values, gap_before
     shrinkage, bandwidth = distances.shrinkage_and_epsilon(distances.looseness(gap, y, members, means, rng))

@@ -14,7 +14,7 @@ from scmrec._linalg import (
     total_variance,
 )
 from scmrec._types import Floats, Ints
-from scmrec.graph import nearest, part_means
+from scmrec.graph import nearest, neighbors, part_means
 from scmrec.models.fused._sides import Grouping, Sketch
 from scmrec.partition import fit_parts
 
@@ -74,9 +74,9 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     codes = np.unique(y.sample.labels)
     if not 1 < len(codes) <= _MOST_LABELS:
         codes = codes[:0]
-    as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses)
+    as_given, spacing = _gaps(x.shared, y.shared, y.sample.masses, rng)
     xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
-    even = _gaps(xs, ys, y.sample.masses)[0]
+    even = _gaps(xs, ys, y.sample.masses, rng)[0]
     precision = 1.0 if settings.exact_links else max(0.0, 1 - min(as_given, even) / _NOISY)
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if settings.limits.max_points else _TRIALS)
@@ -97,18 +97,15 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     return Pairing(x, y, query, reference, codes, precision, exactness, calibrated, related)
 
 
-def _gaps(query: Floats, reference: Floats, masses: Floats) -> tuple[float, float]:
+def _gaps(query: Floats, reference: Floats, masses: Floats, rng: np.random.Generator) -> tuple[float, float]:
     """The usual squared distance to the nearest reference cell: from a query cell, and from a reference cell.
 
     Both are in variances of the reference, whose `masses` are given.
     """
-    origin, size = (masses @ reference).astype(np.float32), total_variance(reference, masses) or 1.0
-    reference = reference - origin
-    found = []
-    for points, rank in ((query - origin, 0), (reference, min(1, len(reference) - 1))):
-        probes = points[:: -(-len(points) // _PROBES)]
-        partners = np.argpartition(squared_distances(probes, reference), rank, axis=1)[:, rank]
-        found.append(float(np.median(squared_norms(probes - reference[partners]))) / size)
+    size, found = total_variance(reference, masses) or 1.0, []
+    for points, k in ((query, 1), (reference, 2)):
+        distances = neighbors(reference, k, queries=points[:: -(-len(points) // _PROBES)], rng=rng)[1]
+        found.append(float(np.median(distances[:, -1])) ** 2 / size)
     return found[0], found[1]
 
 
