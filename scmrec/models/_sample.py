@@ -5,18 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import sample_rows
-from scmrec._linalg import squared_norms
-from scmrec._types import Bools, Floats, Ints
-from scmrec.geometry import distinct_rows
-from scmrec.graph import neighbors
+from scmrec._types import Floats, Ints
+from scmrec.geometry import distinct_rows, inliers
 from scmrec.metrics import draw
 
 _MOST_LABELLED = 512
 # Identical cells that outnumber the usual set of them this many times are an artefact, and count once.
 _CROWD = 10
-# An outlier is this many times further out than three quarters of the cells, and lacks company there.
-_FAR = 4
-_COMPANY = 6
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ def take_sample(
     order = np.argsort(codes < 0, kind="stable")
     first, masses = _merge_duplicates(points, rows[order], masses[order])
     rows, codes = rows[order[first]], codes[order[first]]
-    kept = ~_outliers(points[rows], rng)
+    kept = inliers(points[rows])
     return Sample(rows[kept], masses[kept] / masses[kept].sum(), codes[kept])
 
 
@@ -58,12 +53,3 @@ def _merge_duplicates(points: Floats, rows: Ints, masses: Floats) -> tuple[Ints,
     counts = np.bincount(sets[np.unique(rows, return_index=True)[1]])
     usual = np.median(counts)
     return first, np.bincount(sets, masses) * np.where(counts > _CROWD * usual, usual / counts, 1)
-
-
-def _outliers(points: Floats, rng: np.random.Generator) -> Bools:
-    radii = np.sqrt(squared_norms(points - np.median(points[:: len(points) // 256 + 1], axis=0)))
-    bulk = np.quantile(radii, 0.75)
-    far: Bools = (radii > _FAR * bulk) & (len(points) >= 4 * _COMPANY)
-    if far.any():
-        far[far] = neighbors(points, _COMPANY, queries=points[far], rng=rng)[1][:, -1] > 2 * bulk
-    return far
