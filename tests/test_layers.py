@@ -13,7 +13,7 @@ LAYERS = [
     {"features", "engine", "transfer", "manifold"},
     {"models"},
     {"recursion"},
-    {"_inputs", "_joint"},
+    {"_inputs", "_joint", "_anchors"},
     {"partition", "matchers", "metrics"},
     {"geometry"},
     {"graph"},

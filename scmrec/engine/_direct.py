@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from scmrec._anchors import bind_anchors
 from scmrec._checks import require_memory
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
@@ -10,7 +11,7 @@ from scmrec._linalg import barycentric_projection, squared_distances
 from scmrec._types import Floats
 from scmrec.geometry import Geometry, Points, build_geometry
 from scmrec.matchers import Problem, solve
-from scmrec.recursion import Piece, assemble, bind_anchors, thin
+from scmrec.recursion import Piece, assemble, thin
 
 # A solver holds about this many bytes for each entry of the plan and of the distance matrices.
 _BYTES_AN_ENTRY = 32

@@ -8,13 +8,13 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
+from scmrec._anchors import pin_anchors
 from scmrec._blocks import BLOCK_VALUES, parallel_map, sample_rows
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Points
-from scmrec.graph import nearest
 from scmrec.recursion._leaves import Piece, assemble, match_leaves
 from scmrec.recursion._members import group, merge
 from scmrec.recursion._split import count_parts, cut, split
@@ -38,7 +38,7 @@ def descend(
     rules = _rules(joint, settings, rng)
     free = rules.balance < 1 and joint.prior is not None
     masses = reference.weights * joint.prior if free else reference.weights  # type: ignore[operator]
-    x = _pin_anchors(joint.x, joint.y, query.labels, reference.labels)
+    x = pin_anchors(joint.x, joint.y, query.labels, reference.labels)
     root = Task(
         Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels),
         Cells(np.arange(len(masses), dtype=np.int32), joint.y, masses, reference.labels),
@@ -142,15 +142,3 @@ def _spacing(squared: Floats) -> float:
     rank = min(4, squared.shape[1] // 16)
     closest = np.partition(squared, rank, axis=1)[:, : rank + 1]
     return float(np.median(np.ptp(closest, axis=1)))
-
-
-def _pin_anchors(x: Floats, y: Floats, anchors: Ints | None, labels: Ints | None) -> Floats:
-    """Move each anchor onto the nearest reference cell of its label, so that its leaf has that label."""
-    if anchors is None or labels is None:
-        return x
-    x = x.copy()
-    for label in np.intersect1d(anchors[anchors >= 0], labels):
-        rows, candidates = anchors == label, y[labels == label]
-        candidates = candidates[:: -(-len(candidates) // _REFERENCE_SAMPLE)]
-        x[rows] = candidates[nearest(x[rows], candidates)]
-    return x

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from scmrec._anchors import bind_anchors
 from scmrec._blocks import parallel_map, row_blocks
 from scmrec._linalg import squared_norms
 from scmrec._types import Floats, Ints
@@ -16,8 +17,6 @@ from scmrec.recursion._task import Rules, Task
 _EPSILON = 0.004
 # Sweeps beyond these gain less than matching the leaves anew does.
 _SWEEPS = 60
-# What an anchor pays for a reference cell of another label, in mean costs.
-_MISMATCH = 30
 _PIECES_AT_ONCE = 32
 
 
@@ -94,10 +93,3 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
 
 def _centre(points: Floats) -> Floats:
     return np.full(len(points), 1 / len(points), np.float32) @ points
-
-
-def bind_anchors(cost: Floats, anchors: Ints | None, labels: Ints | None) -> None:
-    """Add to `cost` what each anchor pays for a reference cell that does not have its label."""
-    if anchors is not None and labels is not None:
-        rows = np.flatnonzero(anchors >= 0)
-        cost[rows] += np.float32(_MISMATCH) * (anchors[rows, None] != labels)

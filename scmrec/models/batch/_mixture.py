@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from scmrec._anchors import FORBIDDEN, bind_anchors
 from scmrec._linalg import gaussian_process, scatter, squared_norms, whitening
 from scmrec._rows import softmax
 from scmrec._types import Floats, Ints
@@ -21,8 +22,6 @@ _SUSPICION = 0.15
 _MEDIAN_STEPS = 4
 # A cell's weight in a shift falls with this power of its misfit, from this many median misfits on.
 _POWER, _MISFIT = 4, 2.0
-# What an anchor pays, in log odds, for a component of another label.
-_FORBIDDEN = np.float32(1e12)
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,7 @@ class Mixture:
         coefficients, offsets = self._discriminants
         scores: Floats = cells @ coefficients
         scores += offsets
-        if anchors is not None:
-            rows = np.flatnonzero(anchors >= 0)
-            scores[rows] -= _FORBIDDEN * (anchors[rows, None] != self.components.owners)
+        bind_anchors(scores, anchors, self.components.owners, -FORBIDDEN)
         return scores
 
     def responsibilities(self, cells: Floats, anchors: Ints | None = None) -> Floats:

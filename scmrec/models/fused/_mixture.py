@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scmrec._anchors import FORBIDDEN, bind_anchors
 from scmrec._linalg import Affine, gaussian_process, standardiser, total_variance
 from scmrec._rows import softmax
 from scmrec._types import Floats
@@ -41,7 +42,7 @@ class Mixture:
 
 def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
     """Expectation-maximisation, from each sampled query cell's `responsibilities`."""
-    x, parts, (anchors, ruled_out) = pairing.x, pairing.reference_parts, pairing.anchors()
+    x, parts = pairing.x, pairing.reference_parts
     masses, n_own = x.sample.masses, x.own.shape[1]
     scale = standardiser(x.shared, masses)
     cells = np.hstack([x.own, scale(x.shared)])
@@ -59,7 +60,7 @@ def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
         offsets = np.log(sizes + KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, coefficients) / 2
         mixture = Mixture(scale, *(each.astype(np.float32) for each in (means, coefficients, offsets)))
         scores = mixture.scores(cells)
-        scores[anchors] = np.where(ruled_out, -np.inf, scores[anchors])
+        bind_anchors(scores, *pairing.anchors, -FORBIDDEN)
         responsibilities = softmax(scores)
     return mixture
 

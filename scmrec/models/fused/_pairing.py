@@ -61,12 +61,13 @@ class Pairing:
         """The reference's parts by `codes`."""
         return self.reference_parts.centres[:, self.y.own.shape[1] :]
 
-    def anchors(self) -> tuple[Ints, Floats]:
-        """The anchors in the query's sample, and for each a 1 at the reference parts that lack its label."""
-        labels = self.x.sample.labels[:, None]
-        rows, columns = np.nonzero((labels == self.codes) & (labels >= 0))
-        shares = self.label_shares.T[columns]
-        return rows, (shares < shares.max(axis=1, keepdims=True) / 2).astype(np.float32)
+    @property
+    def anchors(self) -> tuple[Ints | None, Ints | None]:
+        """The anchors of the query's sample and the leading label of each reference part, to be bound."""
+        if not len(self.codes):
+            return None, None
+        leaders, labels = self.codes[self.label_shares.argmax(axis=1)], self.x.sample.labels
+        return np.where(np.isin(labels, leaders), labels, -1), leaders
 
 
 def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) -> Pairing:

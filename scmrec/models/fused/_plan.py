@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scmrec._anchors import bind_anchors
 from scmrec._inputs import Settings
 from scmrec._linalg import pairwise_distances, squared_distances, standardised
 from scmrec._rows import softmax
@@ -79,6 +80,9 @@ def _likely_masses(pairing: Pairing, query: Grouping) -> Floats:
 
 def _against_anchors(pairing: Pairing, query: Grouping) -> Floats:
     """From 0 to 1, how far each pair of parts goes against the anchors in and around the query's part."""
-    rows, ruled_out = pairing.anchors()
+    anchors, labels = pairing.anchors
+    rows = np.flatnonzero([] if anchors is None else anchors >= 0)
+    ruled_out = np.zeros((len(rows), len(pairing.reference_parts.masses)), np.float32)
+    bind_anchors(ruled_out, None if anchors is None else anchors[rows], labels, 1)
     near = query.closeness(1.0)[:, query.members[rows]]
     return np.asarray(near @ ruled_out / np.maximum(near.sum(axis=1, keepdims=True), 1), np.float32)
