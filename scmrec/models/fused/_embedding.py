@@ -7,10 +7,10 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import Affine, principal_variances, ridge_regression
 from scmrec._rows import softmax
 from scmrec._types import Floats
+from scmrec.models._clusters import agreement
 from scmrec.models.fused._links import link_choices, link_costs
 from scmrec.models.fused._mixture import Mixture
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.gromov._search import agreement
 
 # Further axes hold the reference's noise, of which the query knows nothing, and slow the descent.
 _AXES = 32
@@ -83,5 +83,5 @@ def _answers(pairing: Pairing, responsibilities: Floats) -> Floats:
     # Laplace's rule: a part of a few cells is weak evidence, however well a cell fits it.
     sizes = np.bincount(reference.members)
     confused *= ((sizes + 1) / (sizes + 2))[:, None]
-    centres = reference.scaled_centres
+    centres = reference.scaled().centres
     return confused @ (pairing.label_shares if len(pairing.codes) else agreement(centres[:, None], centres))

@@ -5,8 +5,8 @@ import numpy as np
 from scmrec._linalg import Affine, pairwise_distances, squared_distances, standardised, standardiser
 from scmrec._rows import softmax
 from scmrec._types import Floats
+from scmrec.models._clusters import Clusters
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.fused._sides import Grouping
 
 # Noisy links are averaged over the parts within about this many part radii, squared.
 _SMOOTHING = 0.7
@@ -19,20 +19,21 @@ _AMBIGUOUS = 0.35
 _SHARP_EPSILON = 0.05
 
 
-def link_costs(pairing: Pairing, query: Grouping, matched: Floats) -> Floats:
+def link_costs(pairing: Pairing, query: Clusters, matched: Floats) -> Floats:
     """A cost between parts for each row of `matched`: the mass that each reference part receives.
 
     Centring each side on its own mean would send a query's commonest type to the middle of the
     reference. So the reference is centred and scaled on the cells that the query really has.
     """
-    x, y = (_smoothed(parts, pairing.precision) for parts in (query, pairing.reference_parts))
+    x = _smoothed(query, query.means(pairing.x.shared), pairing.precision)
+    y = _smoothed(pairing.reference_parts, pairing.reference_links, pairing.precision)
     if pairing.calibrated:
         both = standardised(np.vstack([x, y]), np.r_[query.masses, pairing.reference_parts.masses] / 2)
         return np.stack([squared_distances(both[: len(x)], both[len(x) :])] * len(matched))
     return squared_distances(standardised(x, query.masses), np.stack([standardised(y, q) for q in matched]))
 
 
-def link_choices(costs: Floats, reference: Grouping, epsilon: float) -> Floats:
+def link_choices(costs: Floats, reference: Clusters, epsilon: float) -> Floats:
     """Each query part's shares of the reference's parts, by the cost alone."""
     return softmax(np.log(reference.masses, dtype=np.float32) - costs / epsilon)
 
@@ -40,11 +41,11 @@ def link_choices(costs: Floats, reference: Grouping, epsilon: float) -> Floats:
 def are_too_few(pairing: Pairing) -> bool:
     """Whether places that lie far apart look alike to the links, as they do to one marker gene."""
     query, reference = pairing.query_parts[0], pairing.reference_parts
-    if query.shared.shape[1] > _FEW_AXES:
+    if pairing.x.shared.shape[1] > _FEW_AXES:
         return False
     choices = link_choices(link_costs(pairing, query, reference.masses[None])[0], reference, _SHARP_EPSILON)
     return bool(
-        query.masses @ (choices @ pairwise_distances(reference.scaled_centres) * choices).sum(axis=1)
+        query.masses @ (choices @ pairwise_distances(reference.scaled().centres) * choices).sum(axis=1)
         > _AMBIGUOUS
     )
 
@@ -63,6 +64,6 @@ def link_weight(pairing: Pairing, alpha: float) -> float:
     return float(max(pairing.precision, _LEAST_PRECISION) * pairing.exactness * (1 - alpha) / alpha) ** 0.5  # type: ignore[no-any-return]
 
 
-def _smoothed(parts: Grouping, precision: float) -> Floats:
-    near = parts.closeness(_SMOOTHING * (1 - precision)) * parts.masses
-    return np.asarray(near @ parts.shared / near.sum(axis=1, keepdims=True))
+def _smoothed(parts: Clusters, links: Floats, precision: float) -> Floats:
+    near = parts.kernel(_SMOOTHING * (1 - precision)) * parts.masses
+    return np.asarray(near @ links / near.sum(axis=1, keepdims=True))

@@ -68,11 +68,11 @@ def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
 def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
     """The components' means, from the means `seen` in cells whose masses add up to `sizes`."""
     query, parts, n_own = pairing.query_parts[0], pairing.reference_parts, pairing.x.own.shape[1]
-    kernel = _LOCAL_SIZE * parts.closeness(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
-    noise = max(query.radius / (total_variance(query.centres, query.masses) or 1.0), 1e-3) / (
+    kernel = _LOCAL_SIZE * parts.kernel(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
+    noise = max(query.inertia / (total_variance(query.centres, query.masses) or 1.0), 1e-3) / (
         sizes * len(query.members)
     )
-    prior = _scaled_like(parts.shared, seen[:, n_own:], sizes)
+    prior = _scaled_like(pairing.reference_links, seen[:, n_own:], sizes)
     own = gaussian_process(kernel, seen[:, :n_own], _OWN_PRIOR_STRENGTH * noise + 1e-5)
     return np.hstack(
         [

@@ -9,14 +9,14 @@ from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats
+from scmrec.models._clusters import Clusters, agreement
 from scmrec.models.fused._embedding import embed_cells
 from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
 from scmrec.models.fused._plan import match_parts
-from scmrec.models.fused._sides import Grouping, sketch
+from scmrec.models.fused._sides import sample_side
 from scmrec.models.gromov._model import place_gromov
-from scmrec.models.gromov._search import agreement
 
 # Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
 _ALPHA = 0.3
@@ -33,7 +33,7 @@ def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random
     settings = replace(settings, alpha=alpha)
     if alpha == 1:
         return place_gromov(replace(query, shared=None), replace(reference, shared=None), settings, rng)
-    x, y = parallel_map(lambda job: sketch(*job), zip((query, reference), rng.spawn(2), strict=True))
+    x, y = parallel_map(lambda job: sample_side(*job), zip((query, reference), rng.spawn(2), strict=True))
     if alpha == 0:
         return JointEmbedding(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
 
@@ -53,13 +53,13 @@ def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random
 def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEmbedding:
     """Each cell starts from the mean of its parts' plans, and a mixture refines that."""
 
-    def trial(query: Grouping) -> Floats:
+    def trial(query: Clusters) -> Floats:
         plan = match_parts(pairing, query, alpha, settings)
         return np.asarray((plan / plan.sum(axis=1, keepdims=True))[query.members])
 
     trials = np.stack(list(parallel_map(trial, pairing.query_parts)))
     masses, responsibilities = pairing.x.sample.masses, trials.mean(axis=0)
-    projected = barycentric_projection(trials, pairing.reference_parts.scaled_centres)
+    projected = barycentric_projection(trials, pairing.reference_parts.scaled().centres)
     stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
     (x_scale, y_scale), weight = link_scales(pairing, masses @ responsibilities), link_weight(pairing, alpha)
     joint = embed_cells(

@@ -1,6 +1,7 @@
 """Both sides in parts, and how far their comparable coordinates can be taken at their word."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from scmrec._linalg import (
 )
 from scmrec._types import Floats, Ints
 from scmrec.graph import nearest, neighbors, part_means
-from scmrec.models.fused._sides import Grouping, Sketch
+from scmrec.models._clusters import Clusters
+from scmrec.models.fused._sides import SampledSide
 from scmrec.partition import fit_parts
 
 # The query is partitioned and matched this many times.
@@ -41,10 +43,10 @@ _CELLS_TO_TELL = 10
 class Pairing:
     """Both sides in parts: the reference once, and the query once for each trial."""
 
-    x: Sketch
-    y: Sketch
-    query_parts: list[Grouping]
-    reference_parts: Grouping
+    x: SampledSide
+    y: SampledSide
+    query_parts: list[Clusters]
+    reference_parts: Clusters
     #: The label codes whose shares are the last columns of the reference's centres.
     codes: Ints
     #: From 0 to 1: whether a single cell's comparable values place it, or only a part's mean does.
@@ -55,6 +57,11 @@ class Pairing:
     calibrated: bool
     #: Whether they change along each side's own geometry.
     related: bool
+
+    @cached_property
+    def reference_links(self) -> Floats:
+        """The mean comparable coordinates of each of the reference's parts."""
+        return self.reference_parts.means(self.y.shared)
 
     @property
     def label_shares(self) -> Floats:
@@ -70,7 +77,7 @@ class Pairing:
         return np.where(np.isin(labels, leaders), labels, -1), leaders
 
 
-def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) -> Pairing:
+def pair_up(x: SampledSide, y: SampledSide, settings: Settings, rng: np.random.Generator) -> Pairing:
     """Partition both sides; on the comparable coordinates too, as far as those are precise."""
     codes = np.unique(y.sample.labels)
     if not 1 < len(codes) <= _MOST_LABELS:
@@ -82,7 +89,7 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if settings.limits.max_points else _TRIALS)
 
-    def partition(link_weight: float) -> list[Grouping]:
+    def partition(link_weight: float) -> list[Clusters]:
         seeded = zip(jobs, rng.spawn(len(jobs)), strict=True)
         return list(parallel_map(lambda job: _group(*job[0], link_weight, settings, job[1]), seeded))
 
@@ -91,8 +98,9 @@ def pair_up(x: Sketch, y: Sketch, settings: Settings, rng: np.random.Generator) 
     if not related:
         precision = 1.0
         reference, *query = partition(precision)
+    linked = query[0].on(x.shared), reference.on(y.shared)
     calibrated = settings.exact_links or (
-        _lies_on(query[0], reference, y) and (as_given < _SAME_MEAN or _means_differ(query[0], reference))
+        _lies_on(*linked, y) and (as_given < _SAME_MEAN or _means_differ(*linked))
     )
     exactness = float(np.clip(spacing / (2 * as_given + 1e-12), 1, _MOST_EXACTNESS)) if calibrated else 1.0
     return Pairing(x, y, query, reference, codes, precision, exactness, calibrated, related)
@@ -111,8 +119,8 @@ def _gaps(query: Floats, reference: Floats, masses: Floats, rng: np.random.Gener
 
 
 def _group(
-    side: Sketch, codes: Ints, link_weight: float, settings: Settings, rng: np.random.Generator
-) -> Grouping:
+    side: SampledSide, codes: Ints, link_weight: float, settings: Settings, rng: np.random.Generator
+) -> Clusters:
     """A label is one more axis, as long as the side is wide, so that parts keep to one label."""
     weights, marks = side.sample.masses, (side.sample.labels[:, None] == codes).astype(np.float32)
     points = shaped = np.hstack([side.own, marks])
@@ -125,12 +133,7 @@ def _group(
     members = parts.labels if step == 1 else nearest(points, parts.centres)
     if len(codes) and not limit:
         members = _with_every_label(members, marks)
-    members = np.unique(members, return_inverse=True)[1]
-    masses = np.bincount(members, weights)
-    centres, shared = (part_means(each, members, len(masses), weights) for each in (shaped, side.shared))
-    return Grouping(
-        members, masses, centres, float(weights @ squared_norms(shaped - centres[members])), shared
-    )
+    return Clusters.of(shaped, np.unique(members, return_inverse=True)[1], weights)
 
 
 def _with_every_label(members: Ints, marks: Floats) -> Ints:
@@ -139,7 +142,7 @@ def _with_every_label(members: Ints, marks: Floats) -> Ints:
     return np.where(np.isin(labels, leaders), members, len(leaders) + labels)
 
 
-def _are_related(side: Sketch, parts: Grouping) -> bool:
+def _are_related(side: SampledSide, parts: Clusters) -> bool:
     """False if the comparable coordinates are constant, or have a leading axis that the parts do not see."""
     n_cells, n_parts = len(parts.members), len(parts.masses)
     if n_cells < _CELLS_TO_TELL * n_parts:
@@ -149,17 +152,17 @@ def _are_related(side: Sketch, parts: Grouping) -> bool:
     if 0 < variances[0] < _LEADING * np.median(variances):
         return True
     by_chance = float(variances[0]) * n_parts / n_cells
-    return total_variance(parts.shared @ axes[:, :1], parts.masses) > _LEADING * by_chance
+    return total_variance(parts.means(side.shared) @ axes[:, :1], parts.masses) > _LEADING * by_chance
 
 
-def _lies_on(query: Grouping, reference: Grouping, y: Sketch) -> bool:
+def _lies_on(query: Clusters, reference: Clusters, y: SampledSide) -> bool:
     """Whether each query part has a reference part nearby, but for the error of its mean."""
-    origin, size = reference.masses @ reference.shared, total_variance(reference.shared, reference.masses)
-    misfit = query.masses @ squared_distances(query.shared - origin, reference.shared - origin).min(axis=1)
+    origin, size = reference.masses @ reference.centres, total_variance(reference.centres, reference.masses)
+    misfit = query.masses @ squared_distances(query.centres - origin, reference.centres - origin).min(axis=1)
     error = (total_variance(y.shared, y.sample.masses) - size) * len(query.masses) / len(query.members)
     return bool(misfit <= _NOISY * size + 2 * error)
 
 
-def _means_differ(query: Grouping, reference: Grouping) -> bool:
-    apart = squared_norms(query.masses @ query.shared - reference.masses @ reference.shared)
-    return bool(apart > _SAME_MEAN * total_variance(reference.shared, reference.masses))
+def _means_differ(query: Clusters, reference: Clusters) -> bool:
+    apart = squared_norms(query.masses @ query.centres - reference.masses @ reference.centres)
+    return bool(apart > _SAME_MEAN * total_variance(reference.centres, reference.masses))

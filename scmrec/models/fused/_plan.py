@@ -8,9 +8,9 @@ from scmrec._linalg import pairwise_distances, squared_distances, standardised
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.matchers import Problem, solve
+from scmrec.models._clusters import Clusters
 from scmrec.models.fused._links import link_choices, link_costs
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.fused._sides import Grouping
 
 #: The share of the reference's own masses that stays in any estimate of the query's.
 KEPT_MASS = 0.02
@@ -29,10 +29,10 @@ _KL_PENALTY = 0.3
 _ANCHOR_COST = 3.0
 
 
-def match_parts(pairing: Pairing, query: Grouping, alpha: float, settings: Settings) -> Floats:
+def match_parts(pairing: Pairing, query: Clusters, alpha: float, settings: Settings) -> Floats:
     """The plan between one partition of the query and the reference's parts."""
     reference, misses = pairing.reference_parts, _against_anchors(pairing, query)
-    dx, dy = pairwise_distances(query.scaled_centres), pairwise_distances(reference.centres)
+    dx, dy = pairwise_distances(query.scaled().centres), pairwise_distances(reference.centres)
     matched, plans = _likely_masses(pairing, query), list[Floats]()
     for _ in range(1 if settings.limits.max_points else _FUSED_ROUNDS):
         cost = link_costs(pairing, query, matched[None])[0]
@@ -57,14 +57,14 @@ def match_parts(pairing: Pairing, query: Grouping, alpha: float, settings: Setti
     return plans[-1]
 
 
-def _likely_masses(pairing: Pairing, query: Grouping) -> Floats:
+def _likely_masses(pairing: Pairing, query: Clusters) -> Floats:
     """The query's composition in terms of the reference's parts, by the links alone.
 
     Matching and recalibrating in turn has local minima, in which one type is spread over two. So it
     also starts from compositions that favour one region each, and the best fit wins.
     """
     reference = pairing.reference_parts
-    places = standardised(reference.shared, reference.masses)
+    places = standardised(pairing.reference_links, reference.masses)
     favoured = places[:: -(-len(places) // _STARTS)]
     matched = np.vstack(
         [reference.masses, softmax(np.log(reference.masses) - squared_distances(favoured, places))]
@@ -78,11 +78,11 @@ def _likely_masses(pairing: Pairing, query: Grouping) -> Floats:
     return np.asarray(matched[np.argmin(misfit + _KL_PENALTY * divergence)])
 
 
-def _against_anchors(pairing: Pairing, query: Grouping) -> Floats:
+def _against_anchors(pairing: Pairing, query: Clusters) -> Floats:
     """From 0 to 1, how far each pair of parts goes against the anchors in and around the query's part."""
     anchors, labels = pairing.anchors
     rows = np.flatnonzero([] if anchors is None else anchors >= 0)
     ruled_out = np.zeros((len(rows), len(pairing.reference_parts.masses)), np.float32)
     bind_anchors(ruled_out, None if anchors is None else anchors[rows], labels, 1)
-    near = query.closeness(1.0)[:, query.members[rows]]
+    near = query.kernel(1.0)[:, query.members[rows]]
     return np.asarray(near @ ruled_out / np.maximum(near.sum(axis=1, keepdims=True), 1), np.float32)

@@ -8,7 +8,6 @@ import numpy as np
 from scmrec._inputs import Side
 from scmrec._linalg import (
     Affine,
-    pairwise_distances,
     principal_variances,
     squared_norms,
     standardised,
@@ -19,7 +18,6 @@ from scmrec._linalg import (
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Geometry, Points, build_geometry, coordinates
 from scmrec.models._sample import Sample, take_sample
-from scmrec.models.gromov._search import Cloud
 
 # Single cells are noisy here, so it takes more of them than on geometry alone to see a rare type.
 _SAMPLE = 8192
@@ -48,7 +46,7 @@ class Denoiser:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class SampledSide:
     """A side, and the sample that stands for it."""
 
     geometry: Geometry
@@ -63,32 +61,7 @@ class Sketch:
     shared: Floats
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """The parts of a sketch."""
-
-    #: The part of each cell of the sample.
-    members: Ints
-    masses: Floats
-    #: Each part's mean own coordinates and, on a labelled reference, its share of each label.
-    centres: Floats
-    #: The mean squared distance of a cell from its part's centre.
-    radius: float
-    #: Each part's mean comparable coordinates.
-    shared: Floats
-
-    @property
-    def scaled_centres(self) -> Floats:
-        """The centres around the origin, with a mean distance of 1."""
-        return Cloud(self.centres, self.masses).scaled().centres
-
-    def closeness(self, width: float) -> Floats:
-        """A Gaussian kernel between the parts, whose squared width is given in `radius`."""
-        exponents = pairwise_distances(self.centres) ** 2 / max(width * self.radius, 1e-6)
-        return np.asarray(np.exp(-np.minimum(exponents, 40)))
-
-
-def sketch(side: Side, rng: np.random.Generator) -> Sketch:
+def sample_side(side: Side, rng: np.random.Generator) -> SampledSide:
     """Sample a side and bring its geometry into coordinates."""
     assert side.shared is not None
     automatic = side.metric == "auto"
@@ -97,7 +70,7 @@ def sketch(side: Side, rng: np.random.Generator) -> Sketch:
     sample = take_sample(cast(Floats, _Joined(own, side.shared)), side.weights, side.labels, _SAMPLE, rng)
     rows = own[sample.rows]
     frame = _fit_frame(rows, sample.masses, denoise=automatic and min(rows.shape) >= _MANY_AXES)
-    return Sketch(
+    return SampledSide(
         geometry, own, side.shared, side.labels, frame, sample, frame(rows), side.shared[sample.rows]
     )
 

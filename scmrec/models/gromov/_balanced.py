@@ -10,9 +10,9 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import squared_norms
 from scmrec._types import Floats
 from scmrec.geometry import build_geometry, coordinates
+from scmrec.models._clusters import Clusters
 from scmrec.models.gromov._lift import profiles
-from scmrec.models.gromov._search import Cloud
-from scmrec.models.gromov._views import Outline
+from scmrec.models.gromov._views import ClusteredSide
 from scmrec.recursion import descend
 
 _AXES = 48
@@ -23,12 +23,12 @@ _KEPT = (3, 2, 1, 1, 1)
 _BANDWIDTH = 1e-4
 
 
-def with_spread(side: Outline) -> Cloud:
+def with_spread(side: ClusteredSide) -> Clusters:
     """Parts as far apart as their cells typically are: each part's radius gets an axis of its own."""
     points = side.views[0].points
-    centres = side.centres(points)
-    radii = np.sqrt(side.centres(squared_norms(points - centres[side.parts])[:, None]))
-    return Cloud(np.c_[centres, np.diag(radii[:, 0])], side.masses)
+    centres = side.clusters.means(points)
+    radii = np.sqrt(side.clusters.means(squared_norms(points - centres[side.clusters.members])[:, None]))
+    return replace(side.clusters, centres=np.c_[centres, np.diag(radii[:, 0])])
 
 
 def refine_balanced(

@@ -6,7 +6,7 @@ import numpy as np
 
 from scmrec._linalg import barycentric_projection, squared_norms
 from scmrec._types import Floats, Ints
-from scmrec.models.gromov._search import agreement
+from scmrec.models._clusters import agreement
 
 # A solution whose distortion exceeds its view's best by this share, plus this much, is e times less likely.
 _RELATIVE_DOUBT = 0.08

@@ -8,7 +8,7 @@ from scmrec._types import Floats
 from scmrec.graph import neighbor_matrix, neighbors
 from scmrec.matchers import Problem, solve
 from scmrec.models.gromov._masses import shared_cost
-from scmrec.models.gromov._views import Outline
+from scmrec.models.gromov._views import ClusteredSide
 
 # A narrow graph, since expression that recurs along a tissue joins far places in a wider one.
 _NEIGHBORS = 6
@@ -20,7 +20,7 @@ _EPSILON = 0.004
 
 
 def functional_map(
-    x: Outline, y: Outline, plan: Floats, settings: Settings, rng: np.random.Generator
+    x: ClusteredSide, y: ClusteredSide, plan: Floats, settings: Settings, rng: np.random.Generator
 ) -> Floats:
     """Alternate between the plan and a linear map of the two graphs' slowest modes.
 
@@ -37,11 +37,13 @@ def functional_map(
         gaps /= gaps.mean()
         if cost is not None:
             gaps += cost
-        plan = solve(settings.matcher, Problem(a=x.masses, b=y.masses, cost=gaps, epsilon=_EPSILON))
+        plan = solve(
+            settings.matcher, Problem(a=x.clusters.masses, b=y.clusters.masses, cost=gaps, epsilon=_EPSILON)
+        )
     return plan
 
 
-def _modes(side: Outline, rng: np.random.Generator) -> Floats | None:
+def _modes(side: ClusteredSide, rng: np.random.Generator) -> Floats | None:
     """The parts' commute-time coordinates: the walk's eigenvectors, over the roots of their rates."""
     from scipy.sparse import diags_array
     from scipy.sparse.csgraph import connected_components
@@ -60,4 +62,4 @@ def _modes(side: Outline, rng: np.random.Generator) -> Floats | None:
         roots @ graph @ roots, _MODES + 1, which="LA", v0=rng.random(len(points)), tol=1e-4
     )
     modes = (roots @ vectors)[:, :-1] / np.sqrt(1 - values[:-1])
-    return side.centres((modes / modes.std()).astype(np.float32))
+    return side.clusters.means((modes / modes.std()).astype(np.float32))

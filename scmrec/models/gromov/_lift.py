@@ -5,7 +5,7 @@ import numpy as np
 from scmrec._blocks import map_rows
 from scmrec._linalg import principal_variances, ridge_regression, squared_distances
 from scmrec._types import Floats
-from scmrec.models.gromov._views import Outline
+from scmrec.models.gromov._views import ClusteredSide
 
 # Further axes hold next to nothing of the cost, and each one slows the descent.
 _AXES = 16
@@ -34,13 +34,13 @@ def lift(u: Floats, v: Floats, plan: Floats, n_axes: int = _AXES) -> tuple[Float
     return both[: len(x)], both[len(x) :]
 
 
-def out_of_sample(side: Outline, places: Floats, ridge: float = 1e-2) -> Floats:
+def out_of_sample(side: ClusteredSide, places: Floats, ridge: float = 1e-2) -> Floats:
     """Places for all cells from the sample's: a linear map of their distances to the parts' centres.
 
     `ridge` is the penalty of the fit, in mean variances of such a distance.
     """
     rows = side.points[side.sample.rows]
-    centres = [side.centres(frame(rows)) for frame in side.frames]
+    centres = [side.clusters.means(frame(rows)) for frame in side.frames]
 
     def features(block: Floats) -> Floats:
         found = [profiles(frame(block), each) for frame, each in zip(side.frames, centres, strict=True)]

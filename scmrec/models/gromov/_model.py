@@ -12,9 +12,8 @@ from scmrec.models.gromov._embedding import embed_balanced, embed_semi_relaxed
 from scmrec.models.gromov._functional_map import functional_map
 from scmrec.models.gromov._masses import anchored_labels
 from scmrec.models.gromov._procrustes import procrustes
-from scmrec.models.gromov._search import Cloud
 from scmrec.models.gromov._trials import find_candidates, n_views
-from scmrec.models.gromov._views import Outline, outline
+from scmrec.models.gromov._views import ClusteredSide, cluster_side
 
 _PARTS = 96
 # A stability under this is reported. Evened masses with no anchors rest on a guess at the groups.
@@ -26,10 +25,10 @@ def place_gromov(
     query: Side, reference: Side, settings: Settings, rng: np.random.Generator
 ) -> JointEmbedding:
     """Place two sides that share no coordinates."""
-    x, y = _outlines(query, reference, settings, rng)
+    x, y = _cluster_sides(query, reference, settings, rng)
     candidates = find_candidates(x, y, settings, rng)
-    centres = Cloud(y.centres(y.blend(np.ones(n_views(x, y)))), y.masses).scaled().centres
-    chosen = consensus(candidates, x.masses, centres)
+    centres = y.clusters.on(y.blend(np.ones(n_views(x, y)))).scaled().centres
+    chosen = consensus(candidates, x.clusters.masses, centres)
 
     anchored = len(anchored_labels(x, y)) > 0
     if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or chosen.guessed):
@@ -54,13 +53,15 @@ def place_gromov(
     return replace(joint, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
 
 
-def _outlines(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> list[Outline]:
+def _cluster_sides(
+    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
+) -> list[ClusteredSide]:
     n_parts = settings.n_clusters or min(_PARTS, settings.limits.max_points or _PARTS)
     anchored = query.labels is not None and bool((query.labels >= 0).any())
 
-    def of(job: tuple[Side, np.random.Generator]) -> Outline:
+    def of(job: tuple[Side, np.random.Generator]) -> ClusteredSide:
         side, own_rng = job
-        return outline(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
+        return cluster_side(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
 
     return list(parallel_map(of, zip((query, reference), rng.spawn(2), strict=True)))
 

@@ -10,7 +10,7 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import principal_variances, squared_norms
 from scmrec._types import Floats, Ints
 from scmrec.graph import neighbors
-from scmrec.models.gromov._views import Outline
+from scmrec.models.gromov._views import ClusteredSide
 
 # A copy spreads alike along its principal axes. Samples of a few thousand cells differ by up to this.
 _SPREAD_TOLERANCE = 0.08
@@ -48,7 +48,7 @@ class _Fit:
 
 
 def procrustes(
-    x: Outline, y: Outline, plans: list[Floats], rng: np.random.Generator, *, by_axes: bool
+    x: ClusteredSide, y: ClusteredSide, plans: list[Floats], rng: np.random.Generator, *, by_axes: bool
 ) -> JointEmbedding | None:
     """Both sides in the reference's coordinates, if a rigid motion gives most query cells a clear partner.
 
@@ -59,7 +59,7 @@ def procrustes(
         return None
     large = len(y.points) > _LARGE
     starts = _by_axes(x, y, u, v) if by_axes else []
-    starts += [] if large else [_by_plan(x.centres(u), y.centres(v), plan) for plan in plans]
+    starts += [] if large else [_by_plan(x.clusters.means(u), y.clusters.means(v), plan) for plan in plans]
     probes = u[sample_rows(len(u), _LARGE_PROBES if large else max(_PROBES, u.shape[1]), rng)]
     tried = parallel_map(lambda start: _improve(probes, y, *start, 0 if large else _ROUNDS, rng), starts)
     fits = [fit for fit in tried if np.mean(_SHARP * fit.gaps[:, 0] < fit.gaps[:, 1]) > 0.6]
@@ -87,7 +87,7 @@ def _spread_alike(u: Floats, v: Floats) -> bool:
     return bool(np.linalg.norm(spreads[0] - spreads[1]) < _SPREAD_TOLERANCE)
 
 
-def _by_axes(x: Outline, y: Outline, u: Floats, v: Floats) -> list[tuple[Floats, Floats]]:
+def _by_axes(x: ClusteredSide, y: ClusteredSide, u: Floats, v: Floats) -> list[tuple[Floats, Floats]]:
     """The motion that lays principal axis on principal axis, and its mirror image in the least skewed one."""
     (x_mean, x_axes, x_size, skews), (y_mean, y_axes, y_size, _) = _axes(x, u), _axes(y, v)
     rank = min(x_axes.shape[1], y_axes.shape[1])
@@ -96,7 +96,7 @@ def _by_axes(x: Outline, y: Outline, u: Floats, v: Floats) -> list[tuple[Floats,
     return [(turn.astype(np.float32), (y_mean - x_mean @ turn).astype(np.float32)) for turn in turns]
 
 
-def _axes(side: Outline, sample: Floats) -> tuple[Floats, Floats, float, Floats]:
+def _axes(side: ClusteredSide, sample: Floats) -> tuple[Floats, Floats, float, Floats]:
     """The mean, the axes turned along their skew, the size and the skews, of all cells but outliers.
 
     The axes are principal with each cell weighted by its radius, which sets them for whitened data too.
@@ -134,7 +134,7 @@ def _by_plan(u: Floats, v: Floats, plan: Floats) -> tuple[Floats, Floats]:
 
 
 def _improve(
-    probes: Floats, y: Outline, turn: Floats, shift: Floats, rounds: int, rng: np.random.Generator
+    probes: Floats, y: ClusteredSide, turn: Floats, shift: Floats, rounds: int, rng: np.random.Generator
 ) -> _Fit:
     """Alternate between each probe's nearest reference cell and the motion, while that gains."""
     fit = _Fit(turn, shift, *_two_nearest(probes @ turn + shift, y, rng))
@@ -149,7 +149,7 @@ def _improve(
     return fit
 
 
-def _two_nearest(probes: Floats, y: Outline, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _two_nearest(probes: Floats, y: ClusteredSide, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Each probe's nearest reference cell, and its distances to the nearest two."""
 
     def among(rows: slice) -> tuple[Ints, Floats]:

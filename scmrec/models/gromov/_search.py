@@ -8,8 +8,8 @@ import numpy as np
 from scmrec._inputs import Settings
 from scmrec._linalg import barycentric_projection, pairwise_distances, squared_distances
 from scmrec._types import Floats
-from scmrec.graph import part_means
 from scmrec.matchers import Problem, objective, round_plan, solve
+from scmrec.models._clusters import Clusters, agreement
 from scmrec.partition import fit_parts
 
 # Starts run on this many groups of parts, which each trial draws anew.
@@ -24,26 +24,9 @@ _KEPT = 4
 _COARSE = ((0.05, 6), (0.02, 5))
 _FINE = ((0.015, 6),)
 _SWEEPS = 12
-# Two plans agree on a part if they send it to within about this share of the mean distance.
-_NEAR = 0.5
 # Plans that agree on more of the mass than this are one solution.
 _SAME = 0.93
 _QUANTILES = np.linspace(0.02, 0.98, 16)
-
-
-@dataclass(frozen=True)
-class Cloud:
-    """The centres of one side's parts, and their masses."""
-
-    centres: Floats
-    masses: Floats
-
-    def scaled(self) -> "Cloud":
-        """This cloud around the origin, with a mean distance of 1."""
-        centres = self.centres - self.masses.astype(np.float32) @ self.centres
-        return Cloud(
-            centres / (float(self.masses @ pairwise_distances(centres) @ self.masses) or 1.0), self.masses
-        )
 
 
 @dataclass(frozen=True)
@@ -55,8 +38,8 @@ class Solution:
 
 
 def search(
-    x: Cloud,
-    y: Cloud,
+    x: Clusters,
+    y: Clusters,
     settings: Settings,
     rng: np.random.Generator,
     *,
@@ -65,7 +48,7 @@ def search(
     hints: Sequence[Floats] = (),
     n_trials: int = 3,
 ) -> list[Solution]:
-    """The best few distinct balanced plans between two clouds, best first.
+    """The best few distinct balanced plans between two clusters, best first.
 
     `cost` is an optional cost across the sides, in units of the squared mean distance; it has the
     weight `1 - alpha`. `hints` are further plans to start from.
@@ -79,13 +62,8 @@ def search(
     return _distinct(_settle(_problem(x, y, cost, alpha), starts, _FINE, settings), x.masses, y.centres)
 
 
-def agreement(first: Floats, second: Floats) -> Floats:
-    """From 0 to 1 for each query part, how close its two images are in a scaled cloud."""
-    return np.asarray(np.exp(-np.square(np.square(first - second).sum(axis=-1) / _NEAR**2)))
-
-
 def _trial(
-    x: Cloud, y: Cloud, cost: Floats | None, alpha: float, settings: Settings, rng: np.random.Generator
+    x: Clusters, y: Clusters, cost: Floats | None, alpha: float, settings: Settings, rng: np.random.Generator
 ) -> list[Solution]:
     """Search on one grouping of the parts, and spread the best plans back over the parts."""
     (gx, x_shares), (gy, y_shares) = _group(x, settings, rng), _group(y, settings, rng)
@@ -96,15 +74,14 @@ def _trial(
     return [replace(each, plan=x_shares.T @ each.plan @ y_shares) for each in best]
 
 
-def _group(cloud: Cloud, settings: Settings, rng: np.random.Generator) -> tuple[Cloud, Floats]:
+def _group(clusters: Clusters, settings: Settings, rng: np.random.Generator) -> tuple[Clusters, Floats]:
     """Groups of parts, and each part's share of its group: `(groups, parts)`."""
-    labels = fit_parts(settings.partitioner, cloud.centres, _GROUPS, rng).labels
-    masses = np.bincount(labels, cloud.masses)
-    shares = part_means(np.eye(len(labels), dtype=np.float32), labels, len(masses), cloud.masses)
-    return Cloud(shares @ cloud.centres, masses), shares
+    labels = fit_parts(settings.partitioner, clusters.centres, _GROUPS, rng).labels
+    groups = Clusters.of(clusters.centres, labels, clusters.masses)
+    return groups, groups.means(np.eye(len(labels), dtype=np.float32))
 
 
-def _problem(x: Cloud, y: Cloud, cost: Floats | None, alpha: float) -> Problem:
+def _problem(x: Clusters, y: Clusters, cost: Floats | None, alpha: float) -> Problem:
     return Problem(
         a=x.masses,
         b=y.masses,

@@ -8,10 +8,11 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._inputs import Settings
+from scmrec.models._clusters import Clusters
 from scmrec.models.gromov._consensus import Candidate
 from scmrec.models.gromov._masses import anchor_cost, anchored_labels, evened, shared_cost
-from scmrec.models.gromov._search import Cloud, search
-from scmrec.models.gromov._views import Outline
+from scmrec.models.gromov._search import search
+from scmrec.models.gromov._views import ClusteredSide
 
 # Evened masses make wrong matches fit better too. Unless anchors guard against that, they must cut
 # the distortion by this factor before they are believed.
@@ -26,10 +27,12 @@ _GIVEN_TRIALS = 3
 class _Trial:
     view: int
     evened: bool
-    clouds: tuple[Cloud, Cloud]
+    clusters: tuple[Clusters, Clusters]
 
 
-def find_candidates(x: Outline, y: Outline, settings: Settings, rng: np.random.Generator) -> list[Candidate]:
+def find_candidates(
+    x: ClusteredSide, y: ClusteredSide, settings: Settings, rng: np.random.Generator
+) -> list[Candidate]:
     """The distinct good plans of all trials, with distortions that can be compared within a view."""
     trials = [trial for view in range(n_views(x, y)) for trial in _trials(x, y, view, settings)]
     if settings.limits.max_points:
@@ -43,22 +46,22 @@ def find_candidates(x: Outline, y: Outline, settings: Settings, rng: np.random.G
     return [each if each.evened else replace(each, distortion=factor * each.distortion) for each in found]
 
 
-def n_views(x: Outline, y: Outline) -> int:
+def n_views(x: ClusteredSide, y: ClusteredSide) -> int:
     """The number of pairs of views."""
     return max(len(x.views), len(y.views))
 
 
-def _trials(x: Outline, y: Outline, view: int, settings: Settings) -> list[_Trial]:
-    cx, cy = (Cloud(side.centres(side.view(view).points), side.masses) for side in (x, y))
+def _trials(x: ClusteredSide, y: ClusteredSide, view: int, settings: Settings) -> list[_Trial]:
+    cx, cy = (side.clusters.on(side.view(view).points) for side in (x, y))
     trials = [_Trial(view, False, (cx, cy))]
     if settings.balance != 1 and x.view(view).straight and y.view(view).straight:
-        trials += [_Trial(view, True, clouds) for clouds in evened(cx, cy, len(anchored_labels(x, y)))]
+        trials += [_Trial(view, True, clusters) for clusters in evened(cx, cy, len(anchored_labels(x, y)))]
     return trials
 
 
 def _run(
-    x: Outline,
-    y: Outline,
+    x: ClusteredSide,
+    y: ClusteredSide,
     settings: Settings,
     earlier: list[Candidate],
     job: tuple[_Trial, np.random.Generator],
@@ -68,10 +71,10 @@ def _run(
     if cost is None or alpha is None:
         alpha = _ANCHORED_ALPHA
     if len(anchored_labels(x, y)):
-        cost, handicap = anchor_cost(x, y, trial.clouds) + (0 if cost is None else cost), 1.0
+        cost, handicap = anchor_cost(x, y, trial.clusters) + (0 if cost is None else cost), 1.0
     hints = sorted((each for each in earlier if each.view == trial.view), key=lambda each: each.distortion)
     starts, n_trials = [each.plan for each in hints[:2]], 1 if trial.evened else _GIVEN_TRIALS
-    found = search(*trial.clouds, settings, rng, cost=cost, alpha=alpha, hints=starts, n_trials=n_trials)
+    found = search(*trial.clusters, settings, rng, cost=cost, alpha=alpha, hints=starts, n_trials=n_trials)
     handicap = handicap if trial.evened else 1
     return [Candidate(trial.view, each.plan, handicap * each.distortion, trial.evened) for each in found]
 

@@ -9,7 +9,7 @@ from scmrec._inputs import Side
 from scmrec._linalg import Affine, standardised, standardiser
 from scmrec._types import Floats, Ints
 from scmrec.geometry import Geodesics, Geometry, Points, build_geometry, coordinates, unit_rows
-from scmrec.graph import part_means
+from scmrec.models._clusters import Clusters
 from scmrec.models._sample import Sample, take_sample
 from scmrec.partition import Partitioner, fit_parts
 
@@ -44,7 +44,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outline:
+class ClusteredSide:
     """A side's sample, cut into parts that all of its views share."""
 
     geometry: Geometry
@@ -54,8 +54,8 @@ class Outline:
     #: The normalisations that were tried.
     frames: list[Normalisation]
     views: list[View]
-    #: The part of each cell of the sample.
-    parts: Ints
+    #: The sample's parts, which all views share.
+    clusters: Clusters
     #: In fused mode, the sample's coordinates that are comparable across the sides.
     shared: Floats | None
 
@@ -63,15 +63,6 @@ class Outline:
     def spatial(self) -> bool:
         """Whether the cells are given by their positions."""
         return bool(self.points.shape[1] <= _SPATIAL)
-
-    @property
-    def masses(self) -> Floats:
-        """The mass of each part."""
-        return np.bincount(self.parts, self.sample.masses)
-
-    def centres(self, values: Floats) -> Floats:
-        """Each part's mean of values that are given for the sample."""
-        return part_means(values, self.parts, int(self.parts.max()) + 1, self.sample.masses)
 
     def view(self, index: int) -> View:
         """A side with one metric sets it against every view of the other side."""
@@ -86,9 +77,9 @@ class Outline:
         )
 
 
-def outline(
+def cluster_side(
     side: Side, labels: Ints | None, partitioner: Partitioner, n_parts: int, rng: np.random.Generator
-) -> Outline:
+) -> ClusteredSide:
     """Sample a side, take its views, and partition it."""
     automatic = side.metric == "auto"
     geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
@@ -101,9 +92,10 @@ def outline(
         views = _automatic_views([frame(rows) for frame in frames], rng)
     else:
         views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
-    parts = fit_parts(partitioner, np.hstack([view.points for view in views]), n_parts, rng)
+    all_views = np.hstack([view.points for view in views])
+    clusters = Clusters.of(all_views, fit_parts(partitioner, all_views, n_parts, rng).labels, sample.masses)
     shared = None if side.shared is None else side.shared[sample.rows]
-    return Outline(geometry, points, sample, frames, views, parts.labels, shared)
+    return ClusteredSide(geometry, points, sample, frames, views, clusters, shared)
 
 
 def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[View]:
