@@ -20,6 +20,7 @@ GROUPS = {
     "osmfish": "cortex",
     "cellbench": "lines",
 }
+UNLINKED = ("pbmc_pamona", "scgem", "scnmt_accessibility", "snare_cell_lines")
 COARSE = ("cell_class", "cell_type_broad", "cell_type_coarse")
 # Samples of one tissue. Blood and marrow share cell types, and so count as one.
 TISSUES = {
@@ -81,7 +82,7 @@ def whole(folder, swapped, rng=None):
     """A pair, and the options that prepare it: None where no feature links its sides."""
     query, reference = (read(f"{folder}/{side}") for side in ("query", "reference")[:: -1 if swapped else 1])
     options = {}
-    if folder.startswith("modalities") and "genome" not in query.uns:
+    if folder.endswith(UNLINKED):
         options = None
     elif "atac" in (query.uns.get("modality"), reference.uns.get("modality")):
         options["genes"] = data_folder() / "annotation" / f"genes_{query.uns['genome']}.tsv.gz"

@@ -2,10 +2,26 @@
 
 import ast
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from unittest import mock
 
+from scmrec.matchers import solve
+
+
+def without_gromov_term(matcher, problem):
+    return solve(
+        matcher, replace(problem, dx=None, dy=None, alpha=0, cost=(1 - problem.alpha) * problem.cost)
+    )
+
+
 #: For each mechanism, what takes the place of some names under `scmrec`.
-SWITCHES = {}
+SWITCHES = {
+    "recursion": {"recursion._task.Rules.is_leaf": lambda *_: True},
+    "fused-gromov-term": {"models.fused._plan.solve": without_gromov_term},
+    "fused-marginal": {"models.fused._plan._BALANCE": 0},
+    "gromov-starts": {"models.gromov._search._STARTS": 1, "models.gromov._trials._GIVEN_TRIALS": 1},
+    "gromov-evened-masses": {"models.gromov._trials.evened": lambda *_: []},
+}
 
 
 @contextmanager

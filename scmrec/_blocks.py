@@ -1,6 +1,5 @@
 """Blocks of rows, compiled kernels, and the one parallel map."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -167,8 +166,12 @@ def _run_remotely(item: _In, function: Callable[[_In], _Out]) -> _Out:
     return function(item)
 
 
+@cache
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota too."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 @cache

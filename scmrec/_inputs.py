@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from scmrec._types import Floats, Ints
 from scmrec.matchers import Limits, Matcher
 from scmrec.partition import Partitioner
@@ -24,9 +26,20 @@ class Side:
     labels: Ints | None = None
     #: Codes of the batches that the side is made of.
     batches: Ints | None = None
+    #: Whether `values` are positions in space, and not measurements.
+    positions: bool = False
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def batch_rows(self) -> list[Ints]:
+        """The rows of each batch, the largest first. A side without batches is one."""
+        if self.batches is None:
+            return [np.arange(len(self))]
+        order = np.argsort(self.batches, kind="stable")
+        return sorted(
+            np.split(order, np.flatnonzero(np.diff(self.batches[order])) + 1), key=len, reverse=True
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

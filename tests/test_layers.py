@@ -52,6 +52,23 @@ def test_imports_run_down_the_layers():
     assert faults == []
 
 
+def test_the_models_do_not_import_each_other():
+    models = [path.name for path in (PACKAGE / "models").iterdir() if (path / "__init__.py").exists()]
+    assert len(models) >= 3
+    for path in (PACKAGE / "models").rglob("*.py"):
+        used = {name.split(".")[2] for name in imported_by(path) if name.startswith("scmrec.models.")}
+        assert used & set(models) <= {path.parent.name}, path
+
+
+def test_the_recursion_holds_only_what_the_descent_needs():
+    reached, waiting = set(), ["_descent"]
+    while waiting:
+        reached.add(module := waiting.pop())
+        names = imported_by(PACKAGE / "recursion" / f"{module}.py")
+        waiting += {name.split(".")[2] for name in names if name.startswith("scmrec.recursion.")} - reached
+    assert reached == {path.stem for path in (PACKAGE / "recursion").glob("*.py")} - {"__init__"}
+
+
 def test_only_the_top_layer_knows_anndata():
     knowing = {
         home_of(path)

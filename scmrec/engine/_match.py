@@ -32,6 +32,7 @@ def match(
     shared: tuple[ArrayLike, ArrayLike] | None = None,
     cost: ArrayLike | None = None,
     metric: PerSide[Metric] = "euclidean",
+    positions: PerSide[bool | Literal["auto"]] = "auto",
     balance: float | Literal["auto"] = "auto",
     correct: bool | Literal["auto"] = "auto",
     alpha: float | Literal["auto"] = "auto",
@@ -68,6 +69,9 @@ def match(
         distances between them. Outside Wasserstein mode also `"geodesic"`, `"hops"`, `"diffusion"`,
         `"potential"` (or with its gamma, `"potential:0.5"`), `"precomputed"`, and `"auto"`, which tries
         several. A tuple gives each side its own.
+    positions
+        Whether a side's coordinates are positions in space, whose lengths `metric="auto"` keeps. `"auto"`
+        takes up to three dimensions for positions. A tuple gives each side its own.
     balance
         1 is balanced transport, as in the paper; 0 is semi-relaxed, so that reference cells take any mass;
         between them it is unbalanced. `"auto"` lets the query keep its own composition.
@@ -124,7 +128,7 @@ def match(
     generator = as_generator(rng)
     with workers(n_jobs):
         cells = {"shared": shared, "cost": cost, "weights": weights, "labels": labels, "batches": batches}
-        pair = read_pair(x, y, mode=mode, metric=metric, rng=generator, **cells)
+        pair = read_pair(x, y, mode=mode, metric=metric, positions=positions, rng=generator, **cells)
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))

@@ -13,6 +13,8 @@ from scmrec.engine._cross import CrossCost, factorise, matrix_cost, metric_cost
 from scmrec.geometry import METRICS, Points, build_geometry, split_gamma
 
 _NAMES = ("query", "reference")
+# Unless the caller says otherwise, coordinates of up to this many dimensions are positions.
+_SPACE = 3
 # These compare cells across the sides too; the others exist only within one side.
 _CROSS_METRICS = ("auto", "euclidean", "cosine", "correlation")
 # These give the same distances wherever the origin lies.
@@ -40,6 +42,7 @@ def read_pair(
     shared: Any,
     cost: Any,
     metric: Any,
+    positions: Any,
     weights: Any,
     labels: Any,
     batches: Any,
@@ -72,13 +75,16 @@ def read_pair(
         metrics = "euclidean", "euclidean"
 
     anchors, known = per_side("labels", labels) if isinstance(labels, tuple) else (None, labels)
-    query = Side(values[0], a, metrics[0], labels=arrays.read_codes("labels[0]", anchors, shape[0], rows))
+    spatial = list(map(_are_positions, per_side("positions", positions), values, metrics))
+    anchored = arrays.read_codes("labels[0]", anchors, shape[0], rows)
+    query = Side(values[0], a, metrics[0], labels=anchored, positions=spatial[0])
     reference = Side(
         values[1],
         b,
         metrics[1],
         labels=arrays.read_codes("The reference's labels", known, shape[1], columns),
         batches=arrays.read_codes("batches", batches, shape[1], columns),
+        positions=spatial[1],
     )
     _check_anchors(query.labels, reference.labels)
     if mode != "fused":
@@ -116,6 +122,12 @@ def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shar
             f'metric="{metrics[0]}" gives distances within one side, which mode="wasserstein" does not use. '
             'Use mode="gromov" or "fused", or give a matrix across the sides as cost=.'
         )
+
+
+def _are_positions(option: Any, values: Floats, metric: Any) -> bool:
+    if option not in ("auto", True, False):
+        raise ValueError(f'positions={option!r} is not known. Give True, False or "auto".')
+    return values.shape[1] <= _SPACE and metric != "precomputed" if option == "auto" else bool(option)
 
 
 def _check_anchors(anchors: Ints | None, labels: Ints | None) -> None:

@@ -1,4 +1,4 @@
-"""One run of the engine: place the sides in one space, descend, and measure."""
+"""One run of the engine: embed the sides in one space, descend, and measure."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,12 +10,10 @@ from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints
 from scmrec.engine._direct import match_directly
+from scmrec.engine._models import embed
 from scmrec.engine._pair import Pair
 from scmrec.engine._result import Matching, with_unused_cells
 from scmrec.metrics import sample_pairs, sampled_distortion
-from scmrec.models.batch._model import place_batches
-from scmrec.models.fused._model import place_fused
-from scmrec.models.gromov._model import place_gromov
 from scmrec.recursion import descend
 
 # The transport distance is summed over all entries up to this many, and beyond that sampled.
@@ -33,7 +31,7 @@ def run(
     # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
     measuring = np.random.default_rng(0)
     if recursive or mode == "wasserstein":
-        joint = _embed(pair, mode, settings, embedding, correct=correct)
+        joint = embed(pair, mode, settings, embedding, correct=correct)
         coupling = descend(joint, pair.query, pair.reference, settings, descending)
     else:
         coupling, joint = match_directly(pair.query, pair.reference, settings, embedding)
@@ -48,18 +46,6 @@ def run(
         doubts=joint.doubts,
     )
     return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
-
-
-def _embed(
-    pair: Pair, mode: str, settings: Settings, rng: np.random.Generator, *, correct: bool
-) -> JointEmbedding:
-    if mode == "gromov":
-        return place_gromov(pair.query, pair.reference, settings, rng)
-    if mode == "fused":
-        return place_fused(pair.query, pair.reference, settings, rng)
-    if correct and pair.cost is None:
-        return place_batches(pair.query, pair.reference, settings, rng)
-    return JointEmbedding(pair.query.values, pair.reference.values, cost=pair.cost)
 
 
 def _distortion(coupling: csr_array, pair: Pair, joint: JointEmbedding, rng: np.random.Generator) -> float:

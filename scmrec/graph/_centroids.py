@@ -45,7 +45,7 @@ def kmeans(points: Floats, n_parts: int, rng: np.random.Generator) -> Ints:
 
 
 def spread_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
-    """At most `n_centres` centres that follow the points' density: k-means on a sample, from a random start."""
+    """At most `n_centres` centres that follow the density: k-means on a sample, started at random."""
     sample = points[sample_rows(len(points), _SAMPLE_PER_CENTRE * n_centres, rng)]
     return _lloyd(sample, sample[sample_rows(len(sample), n_centres, rng)])
 

@@ -59,5 +59,5 @@ class Clusters:
 
 
 def agreement(first: Floats, second: Floats) -> Floats:
-    """From 0 to 1 for each query cluster, how close its two barycentric projections lie in scaled clusters."""
+    """From 0 to 1 for each cluster, how close two barycentric projections on scaled centroids lie."""
     return np.asarray(np.exp(-np.square(np.square(first - second).sum(axis=-1) / _NEAR**2)))

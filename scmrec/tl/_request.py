@@ -87,8 +87,12 @@ def _from_prepared(query: AnnData, reference: AnnData, mode: str, key: str) -> t
     mode = fitting if mode == "auto" else mode
     own = x.coordinates, y.coordinates
     shared = own if x.linked is None or y.linked is None else (x.linked, y.linked)
-    arguments = dict(zip("xy", shared if mode == "wasserstein" else own, strict=True))
+    arguments: dict[str, Any] = dict(zip("xy", shared if mode == "wasserstein" else own, strict=True))
     trust = 1.0 if mode == "gromov" else float(record.get("link_trust", 1.0))
+    # Measurements are no positions, however few their components.
+    arguments["positions"] = tuple(
+        False if record.get(f"{side}_geometry") == "features" else "auto" for side in _SIDES
+    )
     request = Request(
         {**arguments, "mode": mode, "shared": shared if mode == "fused" else None}, doubts, trust
     )
@@ -111,7 +115,7 @@ def _from_own(
     if mode == "fused" and store.prepared_key(query, key) in query.obsm:
         request, prepared = _from_prepared(query, reference, mode, key)
         filled = [own & other for own, other in zip(filled, prepared, strict=True)]
-        return replace(request, arguments={**request.arguments, "x": x, "y": y}), filled
+        return replace(request, arguments={**request.arguments, "x": x, "y": y, "positions": "auto"}), filled
     if mode != "gromov":
         x = in_order_of(x, query_names, reference_names)
     return Request({"x": x, "y": y, "mode": mode, "shared": (x, y) if mode == "fused" else None}), filled

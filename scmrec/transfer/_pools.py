@@ -30,7 +30,7 @@ class Pools:
 
     def stand_ins(self, x: Floats, space: Floats, rng: np.random.Generator) -> Ints:
         """For each query cell a nearby cell of the pool, after the map `space`; itself if it is there."""
-        found = np.zeros(len(x), np.intp)
+        found: Ints = np.zeros(len(x), np.intp)
         if len(self.rows) == _POOL:
             found = nearby(self.x @ space, x, rng, to_points=self.frame.then(space))
         found[self.rows] = np.arange(len(self.rows))

@@ -50,7 +50,7 @@ def fit_atac(
 def _signal_scales(scores: Floats, n_comps: int) -> Floats:
     """Factors that leave each component only its variance above the first unwanted one, taken for noise."""
     variances = scores.var(axis=0)
-    noise = variances[n_comps:].min() if len(variances) > n_comps else 0
+    noise = float(variances[n_comps:].min()) if len(variances) > n_comps else 0
     return np.asarray(np.sqrt(wiener_gains(variances, noise, 1e-3)), np.float32)
 
 

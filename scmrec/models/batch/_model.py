@@ -1,6 +1,7 @@
 """Wasserstein mode's top level: take out the batch effect, then shape the distances."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,13 +27,32 @@ _WORSE = 2.0
 _ENTRIES = 30
 
 
-def place_batches(
-    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
-) -> JointEmbedding:
-    """Place two sides that share their coordinates, up to a batch effect."""
-    frame = fit_frame([side.values[sample_rows(len(side), _SAMPLE, rng)] for side in (query, reference)], rng)
+@dataclass(frozen=True)
+class BatchModel:
+    """A reference whose batches are merged, and its mixture in the coordinates of `frame`."""
+
+    frame: Affine
+    pooled: Floats
+    mixture: ReferenceMixture
+    #: The group of each reference cell; -1 for one without a label.
+    members: Ints
+
+
+def fit(reference: Side, frame: Affine, settings: Settings, rng: np.random.Generator) -> BatchModel:
+    """Merge the reference's batches, and describe it as a mixture."""
     pooled = pool_batches(reference, frame, settings.partitioner, rng)
     known = fit_reference(pooled, np.arange(len(pooled)), reference.labels, frame, settings.partitioner, rng)
+    return BatchModel(frame, pooled, known, _members(pooled, reference.labels, known, frame))
+
+
+def common_frame(sides: Sequence[Side], rng: np.random.Generator) -> Affine:
+    """Principal coordinates that span all these sides."""
+    return fit_frame([side.values[sample_rows(len(side), _SAMPLE, rng)] for side in sides], rng)
+
+
+def align(query: Side, model: BatchModel, rng: np.random.Generator) -> JointEmbedding:
+    """Embed a query that shares the reference's coordinates, up to a batch effect."""
+    frame, pooled, known, members = model.frame, model.pooled, model.mixture, model.members
     anchors = known.groups_of(query.labels)
     shift = fit_shift(query.values, anchors, known, frame, rng)
     corrected = shift.remove(query.values, anchors)
@@ -41,7 +61,6 @@ def place_batches(
     space, means = frame.then(lda), known.groups.means @ lda
     x = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected)
     y = space(pooled)
-    members = _members(pooled, reference.labels, known, frame)
 
     probes = _probes(query.values, rng)
     gap, gap_before = distances.median_gaps([x[probes], space(query.values[probes])], y, members, rng)

@@ -20,11 +20,8 @@ def pool_batches(
 
     Batches join in waves of 1, 2, 4, ..., so that the pool is fitted only a few times.
     """
-    if reference.batches is None or np.ptp(reference.batches) == 0:
+    if len(batches := reference.batch_rows()) == 1:
         return reference.values
-    order = np.argsort(reference.batches, kind="stable")
-    batches = np.split(order, np.flatnonzero(np.diff(reference.batches[order])) + 1)
-    batches.sort(key=len, reverse=True)
     pooled, n_pooled = reference.values.copy(), 1
     while n_pooled < len(batches):
         rows = np.concatenate(batches[:n_pooled])

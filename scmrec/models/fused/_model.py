@@ -1,6 +1,8 @@
-"""Fused mode: match parts on links and geometry together, then place every cell."""
+"""Fused mode: match parts on links and geometry together, then embed every cell."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,11 +17,13 @@ from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
 from scmrec.models.fused._plan import match_parts
-from scmrec.models.fused._sides import sample_side
-from scmrec.models.gromov._model import place_gromov
+from scmrec.models.fused._sides import SampledSide, sample_side
 
-# Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
-_ALPHA = 0.3
+#: Embeds the sides by their geometry, with these comparable coordinates in its cost.
+ByGeometry: TypeAlias = Callable[[Floats, Floats], JointEmbedding]
+
+#: The weight of the Gromov term. Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
+ALPHA = 0.3
 _STABLE = 0.6
 _UNRELATED = (
     "The comparable coordinates vary independently of a side's own, so links and geometry cannot support "
@@ -27,19 +31,21 @@ _UNRELATED = (
 )
 
 
-def place_fused(query: Side, reference: Side, settings: Settings, rng: np.random.Generator) -> JointEmbedding:
-    """Place two sides that have coordinates of their own, and comparable ones."""
-    alpha = _ALPHA if settings.alpha is None else settings.alpha
-    settings = replace(settings, alpha=alpha)
-    if alpha == 1:
-        return place_gromov(replace(query, shared=None), replace(reference, shared=None), settings, rng)
-    x, y = parallel_map(lambda job: sample_side(*job), zip((query, reference), rng.spawn(2), strict=True))
+def fit(sides: Sequence[Side], rng: np.random.Generator) -> list[SampledSide]:
+    """Each side's sample, in denoised coordinates. A side's result holds nothing of the others."""
+    return list(parallel_map(lambda job: sample_side(*job), zip(sides, rng.spawn(len(sides)), strict=True)))
+
+
+def align(
+    x: SampledSide, y: SampledSide, settings: Settings, rng: np.random.Generator, *, by_geometry: ByGeometry
+) -> JointEmbedding:
+    """Embed a query `x` and a reference `y` that have coordinates of their own, and comparable ones."""
+    alpha = ALPHA if settings.alpha is None else settings.alpha
     if alpha == 0:
         return JointEmbedding(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
-
     pairing = pair_up(x, y, settings, rng)
     if are_too_few(pairing):
-        lead, joint = "geometry", _led_by_geometry(query, reference, pairing, alpha, settings, rng)
+        lead, joint = "geometry", _led_by_geometry(pairing, alpha, by_geometry)
     else:
         lead, joint = "links", _led_by_links(pairing, alpha, settings)
     return replace(
@@ -70,9 +76,7 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
     return replace(joint, stability=stability, doubts=_doubts(stability))
 
 
-def _led_by_geometry(
-    query: Side, reference: Side, pairing: Pairing, alpha: float, settings: Settings, rng: np.random.Generator
-) -> JointEmbedding:
+def _led_by_geometry(pairing: Pairing, alpha: float, by_geometry: ByGeometry) -> JointEmbedding:
     """The search of Gromov mode, with the links in its cost and beside its result."""
     scales = link_scales(pairing, pairing.reference_parts.masses)
     # Points with a mean square of a half have a mean distance of about 1, as in the Gromov term.
@@ -80,7 +84,7 @@ def _led_by_geometry(
         scale.then(0.5**0.5)(side.all_shared)
         for scale, side in zip(scales, (pairing.x, pairing.y), strict=True)
     )
-    joint = place_gromov(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
+    joint = by_geometry(xs, ys)
     x, y = map(_beside, (joint.x, joint.y), (xs, ys), [link_weight(pairing, alpha)] * 2)
     return replace(joint, x=x, y=y)
 

@@ -30,7 +30,7 @@ def lift(u: Floats, v: Floats, plan: Floats, n_axes: int = _AXES) -> tuple[Float
     y = v @ (b[:, None] * right.T * np.sqrt(strengths))
     both = np.concatenate([x, y])
     both -= both.mean(axis=0)
-    both = both @ principal_variances(both)[1][:, :n_axes].astype(np.float32)
+    both = both @ principal_variances(both)[1][:, :n_axes].astype(both.dtype)
     return both[: len(x)], both[len(x) :]
 
 

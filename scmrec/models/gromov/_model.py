@@ -1,5 +1,6 @@
-"""Gromov mode's top level: compare the two geometries, and place both sides in one space."""
+"""Gromov-Wasserstein between the sides' clusters, and the joint embedding that its plan gives."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,17 +22,21 @@ _STABLE = 0.8
 _STABLE_ON_A_GUESS = 0.9
 
 
-def place_gromov(
-    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
-) -> JointEmbedding:
-    """Place two sides that share no coordinates."""
-    x, y = _cluster_sides(query, reference, settings, rng)
+def fit(sides: Sequence[Side], settings: Settings, rng: np.random.Generator) -> list[ClusteredSide]:
+    """Each side's geometry in clusters. A side's result holds nothing of the others."""
+    n_parts = settings.n_clusters or min(_PARTS, settings.limits.max_points or _PARTS)
+    jobs = zip(sides, rng.spawn(len(sides)), strict=True)
+    return list(parallel_map(lambda job: cluster_side(job[0], settings.partitioner, n_parts, job[1]), jobs))
+
+
+def align(x: ClusteredSide, y: ClusteredSide, settings: Settings, rng: np.random.Generator) -> JointEmbedding:
+    """Embed a query `x` and a reference `y` that share no coordinates."""
     candidates = find_candidates(x, y, settings, rng)
     centres = y.clusters.on(y.blend(np.ones(n_views(x, y)))).scaled().centres
     chosen = consensus(candidates, x.clusters.masses, centres)
 
     anchored = len(anchored_labels(x, y)) > 0
-    if n_views(x, y) > 1 and x.spatial != y.spatial and not (anchored or chosen.guessed):
+    if n_views(x, y) > 1 and x.positions != y.positions and not (anchored or chosen.guessed):
         chosen = replace(chosen, plan=functional_map(x, y, chosen.plan, settings, rng))
     plain = [each.plan for each in candidates if each.view == 0 and not each.evened]
     guided = anchored or x.shared is not None
@@ -51,19 +56,6 @@ def place_gromov(
     least = _STABLE_ON_A_GUESS if chosen.guessed and not guided else _STABLE
     doubts = (_unstable(joint.stability, anchored),) if joint.stability < least else ()
     return replace(joint, geometries=(x.geometry, y.geometry), notes=notes, doubts=doubts)
-
-
-def _cluster_sides(
-    query: Side, reference: Side, settings: Settings, rng: np.random.Generator
-) -> list[ClusteredSide]:
-    n_parts = settings.n_clusters or min(_PARTS, settings.limits.max_points or _PARTS)
-    anchored = query.labels is not None and bool((query.labels >= 0).any())
-
-    def of(job: tuple[Side, np.random.Generator]) -> ClusteredSide:
-        side, own_rng = job
-        return cluster_side(side, side.labels if anchored else None, settings.partitioner, n_parts, own_rng)
-
-    return list(parallel_map(of, zip((query, reference), rng.spawn(2), strict=True)))
 
 
 def _unstable(stability: float, anchored: bool) -> str:

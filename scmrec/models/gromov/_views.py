@@ -7,7 +7,7 @@ import numpy as np
 
 from scmrec._inputs import Side
 from scmrec._linalg import Affine, standardised, standardiser
-from scmrec._types import Floats, Ints
+from scmrec._types import Floats
 from scmrec.geometry import Geodesics, Geometry, Points, build_geometry, coordinates, unit_rows
 from scmrec.models._clusters import Clusters
 from scmrec.models._sample import Sample, take_sample
@@ -18,8 +18,6 @@ _SAMPLE = 3072
 # metric="auto" counts hops on a narrow and on a wide graph, from this many landmarks.
 _NEIGHBORS = (10, 30)
 _LANDMARKS = 96
-# In this few dimensions coordinates are positions, and their direction from the origin says nothing.
-_SPATIAL = 3
 
 
 @dataclass(frozen=True)
@@ -58,11 +56,8 @@ class ClusteredSide:
     clusters: Clusters
     #: In fused mode, the sample's coordinates that are comparable across the sides.
     shared: Floats | None
-
-    @property
-    def spatial(self) -> bool:
-        """Whether the cells are given by their positions."""
-        return bool(self.points.shape[1] <= _SPATIAL)
+    #: Whether the cells are given by their positions.
+    positions: bool
 
     def view(self, index: int) -> View:
         """A side with one metric sets it against every view of the other side."""
@@ -78,24 +73,25 @@ class ClusteredSide:
 
 
 def cluster_side(
-    side: Side, labels: Ints | None, partitioner: Partitioner, n_parts: int, rng: np.random.Generator
+    side: Side, partitioner: Partitioner, n_parts: int, rng: np.random.Generator
 ) -> ClusteredSide:
     """Sample a side, take its views, and partition it."""
     automatic = side.metric == "auto"
     geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
     points = coordinates(geometry, rng)
-    sample = take_sample(points, side.weights, labels, _SAMPLE, rng)
+    sample = take_sample(points, side.weights, side.labels, _SAMPLE, rng)
     rows = points[sample.rows]
     frames = [Normalisation(standardiser(rows))]
     if automatic:
-        frames += [Normalisation(standardiser(unit_rows(rows)), True)] if rows.shape[1] > _SPATIAL else []
+        # A position's direction from the origin says nothing.
+        frames += [] if side.positions else [Normalisation(standardiser(unit_rows(rows)), True)]
         views = _automatic_views([frame(rows) for frame in frames], rng)
     else:
         views = [View(side.metric if isinstance(side.metric, str) else "callable", frames[0](rows))]
     all_views = np.hstack([view.points for view in views])
     clusters = Clusters.of(all_views, fit_parts(partitioner, all_views, n_parts, rng).labels, sample.masses)
     shared = None if side.shared is None else side.shared[sample.rows]
-    return ClusteredSide(geometry, points, sample, frames, views, clusters, shared)
+    return ClusteredSide(geometry, points, sample, frames, views, clusters, shared, side.positions)
 
 
 def _automatic_views(framed: list[Floats], rng: np.random.Generator) -> list[View]:
