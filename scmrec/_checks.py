@@ -23,12 +23,12 @@ class AlignmentWarning(UserWarning):
     """The call went through, but its result should be doubted."""
 
 
-def warn(message: str) -> None:
-    """Issue an `AlignmentWarning` that points at the caller's line, outside this package."""
+def warn(message: str, category: type[Warning] = AlignmentWarning) -> None:
+    """Issue a warning that points at the caller's line, outside this package."""
     package, frame, level = str(Path(__file__).parent) + os.sep, sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, AlignmentWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def suggest(wanted: object, known: Iterable[object]) -> str:

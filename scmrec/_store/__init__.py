@@ -22,6 +22,7 @@ from scmrec._store._edit import (
     read_layer,
 )
 from scmrec._store._keys import confidence_key, joint_key, label_key
+from scmrec._store._measurements import read_input
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
 from scmrec._store._transferred import (
     claim_transfer,
@@ -56,6 +57,7 @@ __all__ = [
     "quietly",
     "read_alignment",
     "read_coupling",
+    "read_input",
     "read_joint",
     "read_layer",
     "read_own_space",

@@ -125,6 +125,12 @@ def match(
     )
     if correct not in ("auto", True, False):
         raise ValueError(f'correct={correct!r} is not known. Give True, False or "auto".')
+    corrects = settings.balance != 1 if correct == "auto" else bool(correct)
+    _refuse_ignored(mode, alpha=settings.alpha, correct=correct, cost=cost)
+    if batches is not None and not (mode == "wasserstein" and corrects and cost is None):
+        warn(
+            "The batches are not used: only the batch correction of Wasserstein mode reads them.", UserWarning
+        )
     generator = as_generator(rng)
     with workers(n_jobs):
         cells = {"shared": shared, "cost": cost, "weights": weights, "labels": labels, "batches": batches}
@@ -132,11 +138,23 @@ def match(
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))
-        corrects = settings.balance != 1 if correct == "auto" else bool(correct)
         matching = run(pair, mode, settings, generator, recursive=recursive, correct=corrects)
     for doubt in () if quiet else matching.doubts:
         warn(doubt)
     return matching
+
+
+def _refuse_ignored(mode: str, *, alpha: float | None, correct: bool | str, cost: object) -> None:
+    if alpha is not None and mode != "fused":
+        raise ValueError(
+            f'mode="{mode}" would ignore alpha=, which weighs the two terms of mode="fused". Leave it out.'
+        )
+    if correct != "auto" and mode != "wasserstein":
+        raise ValueError(
+            f'mode="{mode}" would ignore correct=: only mode="wasserstein" corrects batches. Leave it out.'
+        )
+    if correct != "auto" and correct and cost is not None:
+        raise ValueError("correct=True moves coordinates, which cost= replaces. Leave one of them out.")
 
 
 def _unless_auto(option: str, value: Any, low: float, high: float, *, integer: bool = False) -> Any:

@@ -28,6 +28,7 @@ def prepare(
         made = prepare_within(assays[0], assays[1], n_comps, rng)
     notes = {f"{assay.side}_modality": assay.modality for assay in assays}
     notes |= {f"{assay.side}_values": assay.values.kind for assay in assays}
+    notes |= {f"{assay.side}_matrix": assay.source.decode.where for assay in assays}
     measured = [assay for assay in assays if assay.modality != "other" and not is_map(assay)]
     notes |= {f"{assay.side}_geometry": "features" for assay in measured}
     return replace(made, notes=notes | made.notes)

@@ -11,7 +11,7 @@ from scmrec._types import Floats, Ints
 from scmrec.features.detect._assay import Assay, Preparation
 from scmrec.features.detect._modality import AXIS
 from scmrec.features.detect._names import describe, share_like
-from scmrec.features.detect._shared import shared_features
+from scmrec.features.detect._shared import by_coordinates, numbering_doubts, shared_features
 from scmrec.features.detect._values import are_roots, has_unit_variances
 from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._recipes import embed, embed_alone
@@ -32,6 +32,7 @@ _GLANCE, _FEWEST_FOR_SCALE = 1000, 10
 
 def prepare_within(query: Assay, reference: Assay, n_comps: int, rng: np.random.Generator) -> Preparation:
     """Joint coordinates; or each side's own, and the reason, if the sides share no features."""
+    query, reference = by_coordinates(query, reference)
     assays, shorter = [query, reference], min(len(query.names), len(reference.names))
     *columns, ids = shared_features(query, reference)
     merges = [None, None]
@@ -49,7 +50,8 @@ def prepare_within(query: Assay, reference: Assay, n_comps: int, rng: np.random.
     maps = [
         e if merge is None else _AfterMerge(merge, e) for merge, e in zip(merges, embeddings, strict=True)
     ]
-    return Preparation(_coordinates(query, reference, maps), "wasserstein", notes, _doubts(query))
+    doubts = _doubts(query) + numbering_doubts(query, reference)
+    return Preparation(_coordinates(query, reference, maps), "wasserstein", notes, doubts)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def mrec_prepare(
         `"rna"`, `"atac"`, `"protein"`, or `"other"` for values that are used as they are. `"auto"` goes by
         `var["feature_types"]`, the features' names and the values.
     layer
-        The layer to read in place of `X`. RNA may be counts or log-normalised, but not scaled.
+        The layer to read in place of `X`. RNA may be counts or log-normalised. If `X` is scaled and no
+        layer is named, `.raw` or a layer of counts is read.
     gene_symbols
         The column of `var` that names the features, in place of `var_names`; or a list of columns to try.
     genes
@@ -78,7 +79,7 @@ def mrec_prepare(
     `.obsm["mrec_prepared"]`
         The side's coordinates. An empty cell has a row of NaN.
     `.uns["mrec_prepared"]`
-        What was detected, and the fingerprint that ties the two sides together.
+        What was read and detected, and the fingerprint that ties the two sides together.
     """
     _store.check_pair(query, reference)
     if copy:
@@ -121,7 +122,7 @@ def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symb
             f"The {side} has no features. Check the filter that made it, or align with use_rep=."
         )
     advice = "A (query, reference) tuple with None reads a side's X."
-    matrix, where = _store.read_layer(cells, side, layer, advice)
-    var = cells.var if isinstance(cells.var, pd.DataFrame) else cells.var.to_memory()
     positions = np.asarray(cells.obsm["spatial"]) if "spatial" in cells.obsm else None
-    return Input(side, where, matrix, var, modality, gene_symbols, positions)
+    return _store.read_input(
+        cells, side, layer, advice, modality=modality, gene_symbols=gene_symbols, positions=positions
+    )

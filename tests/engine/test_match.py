@@ -100,6 +100,10 @@ def test_a_matchers_limit_is_checked_before_any_distance():
         ({"balance": 2}, "balance=2 is out of range"),
         ({"epsilon": 0}, "epsilon=0 is out of range"),
         ({"alpha": np.nan}, "alpha=nan is out of range"),
+        ({"alpha": 0.5}, "would ignore alpha="),
+        ({"mode": "gromov", "alpha": 0.5}, "would ignore alpha="),
+        ({"mode": "gromov", "correct": True}, "would ignore correct="),
+        ({"cost": np.ones((700, 900)), "correct": True}, "cost= replaces"),
         ({"n_clusters": 1}, "n_clusters=1 is out of range"),
         ({"leaf_size": 2.5}, "whole number"),
         ({"mode": "fused"}, "shared="),
@@ -120,3 +124,8 @@ def test_a_matchers_limit_is_checked_before_any_distance():
 def test_bad_input_is_refused_by_name(options, message):
     with pytest.raises(ValueError, match=message):
         match(**{"x": X, "y": Y, "mode": "wasserstein", **options})
+
+
+def test_batches_that_nothing_corrects_are_pointed_out():
+    with pytest.warns(UserWarning, match="batches are not used"):
+        match(X, Y, mode="wasserstein", correct=False, batches=np.arange(len(Y)) % 2)

@@ -178,7 +178,7 @@ def spoilt(value):
     [
         (spoilt(np.nan), {}, ValueError, "query.X holds NaN or infinite"),
         (spoilt(np.inf), {}, ValueError, "query.X holds NaN or infinite"),
-        (lambda x: x - x.mean(axis=0), {}, ValueError, "query.X .* looks scaled.*layer="),
+        (lambda x: x - x.mean(axis=0), {"layer": ("z", None)}, ValueError, "looks scaled.*layer="),
         (np.zeros_like, {}, ValueError, "query.X holds only zeros"),
         (np.copy, {"layer": "count"}, KeyError, "Did you mean 'counts'"),
         (np.copy, {"gene_symbols": "symbol"}, KeyError, "not in query.var"),
@@ -191,7 +191,7 @@ def spoilt(value):
 def test_refusals_leave_both_sides_alone(rna, change, options, error, message):
     query, reference = rna
     query.layers["counts"] = query.X
-    query.X = change(query.X.toarray())
+    query.X = query.layers["z"] = change(query.X.toarray())
     with pytest.raises(error, match=message):
         mrec_prepare(query, reference, **options)
     assert not any(KEY in side.obsm or KEY in side.uns for side in rna)

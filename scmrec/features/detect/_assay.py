@@ -16,7 +16,7 @@ from scmrec.features.detect._modality import (
     valued_modality,
 )
 from scmrec.features.detect._names import feature_keys, namings
-from scmrec.features.detect._values import Values, detect_values
+from scmrec.features.detect._values import Values, detect_values, has_unit_variances
 from scmrec.features.io._lazy import is_lazy
 from scmrec.features.io._source import Source, open_source
 from scmrec.features.io._sparse import Block
@@ -33,6 +33,8 @@ class Input:
     modality: str = "auto"
     gene_symbols: str | list[str] | None = None
     positions: Floats | None = None
+    #: Lists the side's other matrices, to be tried in turn if this one is scaled.
+    substitutes: Callable[[], list["Input"]] = list
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,13 @@ def open_assays(query: Input, reference: Input, has_genes: bool, rng: np.random.
     # A cluster takes work only from the caller's thread, so Dask arrays are opened in turn.
     each = map if any(is_lazy(side.matrix) for side in sides) else parallel_map
     assays = list(each(lambda job: _open(*job), zip(sides, declared, chosen, rng.spawn(2), strict=True)))
-    return [_settled(assay) for assay in _agreed(assays, [side.modality == "auto" for side in sides])]
+    assays = _agreed(assays, [side.modality == "auto" for side in sides])
+    return [_settled(_unscaled(assay, side, rng)) for assay, side in zip(assays, sides, strict=True)]
 
 
 def open_assay(side: Input, rng: np.random.Generator) -> Assay:
     """A data set that has no partner."""
-    return _settled(_open(side, declared_columns(side.var), side.modality, rng))
+    return _settled(_unscaled(_open(side, declared_columns(side.var), side.modality, rng), side, rng))
 
 
 def _offers(side: Input, declared: dict[str, Ints]) -> list[str]:
@@ -159,13 +162,26 @@ def _may_be_genes(assay: Assay) -> bool:
     return assay.modality == "other" and assay.positions is None and named_modality(assay.names) is None
 
 
+def _unscaled(assay: Assay, side: Input, rng: np.random.Generator) -> Assay:
+    """In place of scaled genes or peaks, the first of the side's other matrices that is not scaled."""
+    if assay.modality not in ("rna", "atac") or not _is_scaled(assay):
+        return assay
+    others = (replace(other, modality=assay.modality) for other in side.substitutes())
+    opened = (_open(other, declared_columns(other.var), other.modality, rng.spawn(1)[0]) for other in others)
+    return next((other for other in opened if not _is_scaled(other)), assay)
+
+
+def _is_scaled(assay: Assay) -> bool:
+    return assay.values.kind == "plain" or (not assay.values.proven and has_unit_variances(assay.sample))
+
+
 def _settled(assay: Assay) -> Assay:
     """The assay with the values that its modality allows."""
     values, where = assay.values, assay.source.decode.where
     if values.kind == "plain" and assay.modality in ("rna", "atac"):
         raise ValueError(
             f"{where} has negative values, so it looks scaled, but {assay.modality.upper()} must be counts "
-            f"or log-normalised. Name the layer of counts with layer=, pass {assay.side}.raw.to_adata(), "
+            f"or log-normalised. Name the layer of counts with layer=, keep them in {assay.side}.raw, "
             'or take the values as they are with modality="other".'
         )
     is_intensity = assay.modality == "protein" and not values.proven

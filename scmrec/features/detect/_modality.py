@@ -28,7 +28,8 @@ _FEATURE_TYPES = {
 _ANTIBODY = re.compile(r"(.*[\W_])?(cd\d|hla.?dr|ig[adegm]|tcr|c[cx]+r\d|totalseq|adt\b)", re.IGNORECASE)
 # Panels of immune genes reach a fifth of such names; panels of antibodies are seldom under half.
 _ANTIBODY_SHARE = 1 / 3
-_NUMBERED_PEAK = re.compile(r"(peak|region|bin|tile)[ _.-]?\d+$", re.IGNORECASE)
+#: Names that only count a side's peaks.
+NUMBERED_PEAK = re.compile(r"(peak|region|bin|tile)[ _.-]?\d+$", re.IGNORECASE)
 # No annotation has more genes than this.
 _MOST_GENES = 90_000
 
@@ -58,7 +59,7 @@ def choose_declared(offers: tuple[list[str], list[str]], has_genes: bool) -> tup
 def named_modality(names: pd.Index) -> str | None:
     """The modality, where the names alone settle it."""
     some = glance(names)
-    if 2 * len(parse_peaks(some)) > len(some) or share_like(names, _NUMBERED_PEAK) > 0.5:
+    if 2 * len(parse_peaks(some)) > len(some) or share_like(names, NUMBERED_PEAK) > 0.5:
         return "atac"
     if len(names) > PANEL:
         return None

@@ -9,7 +9,7 @@ import pandas as pd
 from scmrec._checks import require_key
 
 _ENSEMBL = re.compile(r"(ens[a-z]*g\d{6,})(\.\d+)?", re.IGNORECASE)
-_SYMBOL_COLUMN = re.compile(r"symbol|^(gene|feature)s?$|name|hgnc|mgi", re.IGNORECASE)
+_SYMBOL_COLUMN = re.compile(r"symbol|^(gene|feature)s?$|^_index$|name|hgnc|mgi", re.IGNORECASE)
 _ID_COLUMN = re.compile(r"ensembl|ensg|accession|(^|gene|feature|[\W_])ids?$", re.IGNORECASE)
 # Names are judged on this many, spread evenly over the list.
 _GLANCE = 200

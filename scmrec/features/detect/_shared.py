@@ -1,5 +1,6 @@
 """Which features two sides have in common."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,10 @@ import pandas as pd
 
 from scmrec._types import Ints
 from scmrec.features.detect._assay import Assay
-from scmrec.features.detect._names import are_symbols, feature_keys
+from scmrec.features.detect._modality import NUMBERED_PEAK
+from scmrec.features.detect._names import are_symbols, feature_keys, glance, share_like
+from scmrec.features.io._genes import locate_peaks
+from scmrec.features.io._peaks import parse_peaks
 from scmrec.features.io._sparse import column_sums, with_data
 
 
@@ -43,6 +47,38 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
     ids = _ids(feature_keys(query.names[best[0]] if use_query else reference.names[best[1]]))
     order = np.lexsort((best[1], ids))
     return best[0, order], best[1, order], ids[order]
+
+
+def by_coordinates(query: Assay, reference: Assay) -> tuple[Assay, Assay]:
+    """Peaks named by where they lie, if both sides say so: one side's `Peak_1` need not be the other's."""
+    sides = query, reference
+    if query.modality != "atac" or all(len(parse_peaks(glance(side.names))) for side in sides):
+        return sides
+    first, second = (locate_peaks(side.var, side.names) for side in sides)
+    if first is None or second is None:
+        return sides
+    return _named_after(query, first), _named_after(reference, second)
+
+
+def numbering_doubts(query: Assay, reference: Assay) -> list[str]:
+    """Two lists that each count from the first peak to their own last were called separately."""
+    lists = query.names, reference.names
+    if len(lists[0]) == len(lists[1]) or any(share_like(names, NUMBERED_PEAK) < 1 for names in lists):
+        return []
+    numbers = [pd.to_numeric(names.str.extract(r"(\d+)\s*$", expand=False)) for names in lists]
+    if any(own.max() > len(own) for own in numbers):
+        return []
+    return [
+        f"The query numbers {len(lists[0]):,} peaks and the reference {len(lists[1]):,}, so {lists[0][0]!r} "
+        "may not be the same peak in both. Name them like chr1:100-200, or give both sides' var the columns "
+        "chrom, start and end."
+    ]
+
+
+def _named_after(assay: Assay, peaks: pd.DataFrame) -> Assay:
+    names = np.full(len(assay.names), "", object)
+    names[peaks.index] = list(map("{}:{}-{}".format, peaks["chrom"], peaks["start"], peaks["end"]))
+    return replace(assay, names=pd.Index(names, dtype=object))
 
 
 def _distinct(names: pd.Index, assay: Assay) -> pd.Series:

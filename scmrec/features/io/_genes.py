@@ -62,6 +62,14 @@ def intervals_in_var(var: pd.DataFrame, names: pd.Index) -> pd.DataFrame | None:
     return None
 
 
+def locate_peaks(var: pd.DataFrame, names: pd.Index) -> pd.DataFrame | None:
+    """The peaks' intervals by position, from their names or else from `var`."""
+    if 2 * len(peaks := parse_peaks(names)) > len(names):
+        return peaks
+    found = intervals_in_var(var, names)
+    return None if found is None or found.empty else found
+
+
 def _has_coordinates(headings: pd.Index | pd.Series) -> bool:
     return all(find_column(headings, spellings) is not None for spellings in _HEADINGS.values())
 

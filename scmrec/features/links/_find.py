@@ -12,8 +12,8 @@ from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._modality import AXIS
 from scmrec.features.detect._names import describe, share_like
 from scmrec.features.detect._shared import shared_features
-from scmrec.features.io._genes import intervals_in_var, read_genes
-from scmrec.features.io._peaks import incidence, overlaps, parse_peaks
+from scmrec.features.io._genes import intervals_in_var, locate_peaks, read_genes
+from scmrec.features.io._peaks import incidence, overlaps
 from scmrec.features.io._tables import TableSource
 from scmrec.features.links._activity import genome_doubts, with_promoters
 from scmrec.features.links._antibodies import antibody_genes
@@ -83,10 +83,7 @@ def _locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, 
 
 
 def _locate_peaks(atac: Assay) -> pd.DataFrame:
-    for names in (atac.names, *atac.aliases):
-        if 2 * len(peaks := parse_peaks(names)) > len(names):
-            return peaks
-    if (peaks := intervals_in_var(atac.var, atac.names)) is None or peaks.empty:
+    if (peaks := locate_peaks(atac.var, atac.names)) is None:
         raise ValueError(
             f"The {atac.side}'s peaks have no coordinates: their names look like {atac.names[0]!r}. Name "
             f"them like chr1:100-200, or give {atac.side}.var the columns chrom, start and end."
