@@ -4,16 +4,18 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain, islice
+from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scmrec._checks import require_range
+from scmrec._libraries import can_cache, one_blas_thread
 from scmrec._types import Ints
 
 _In = TypeVar("_In")
@@ -32,12 +34,13 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a loop with numba: cached on disk, and free of the GIL so that threads can share it."""
+    """Compile a loop with numba: cached on disk if it can be, and free of the GIL for threads to share."""
     from numba import njit
 
     # No "nnan" or "ninf": the kernels compare against infinity.
     fast = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(_Function, njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")(function))
+    compiler = njit(cache=can_cache(function), nogil=True, fastmath=fast, error_model="numpy")
+    return cast(_Function, compiler(function))
 
 
 def row_blocks(n_rows: int, row_width: int, block_values: int = BLOCK_VALUES) -> list[slice]:
@@ -57,15 +60,18 @@ def sample_rows(n_rows: int, at_most: int, rng: np.random.Generator) -> Ints:
 def workers(n_jobs: int | None) -> Iterator[None]:
     """Give `parallel_map` this many threads. None or -1 is every core, or what an outer call chose.
 
-    BLAS keeps to one thread meanwhile, so that no result depends on `n_jobs`.
+    As in joblib, -2 is all cores but one, and so on. BLAS keeps to one thread meanwhile, so that no
+    result depends on `n_jobs`.
     """
     outer = _threads.get()
     if n_jobs is None or n_jobs == -1:
         n_jobs = outer or _cores()
+    elif isinstance(n_jobs, Integral) and n_jobs < 0:
+        n_jobs = max(1, _cores() + 1 + int(n_jobs))
     require_range("n_jobs", n_jobs, 1, integer=True)
     with ExitStack() as stack:
         if outer is None:
-            stack.enter_context(_blas().limit(limits=1, user_api="blas"))
+            stack.enter_context(one_blas_thread)
         if outer != _IN_A_MAP:
             stack.callback(_threads.reset, _threads.set(n_jobs))
         yield
@@ -143,10 +149,13 @@ def _in_order(submit: Callable[[_In], Any], items: Iterator[_In], width: int) ->
 def _dask_client() -> Any:
     if "distributed" not in sys.modules or _threads.get() == _IN_A_MAP:
         return None
-    try:
-        return sys.modules["distributed"].default_client()
-    except ValueError:
+    with suppress(ValueError):
+        # A task that waited for tasks of its own would hold the thread that they need.
+        sys.modules["distributed"].get_worker()
         return None
+    with suppress(ValueError):
+        return sys.modules["distributed"].default_client()
+    return None
 
 
 def _submit(client: Any, task: Callable[..., Any], *arguments: Any) -> Any:
@@ -172,11 +181,3 @@ def _cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -11,12 +11,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from scmrec._memory import memory_limit
 from scmrec._types import PerSide, Seed
 
 _T = TypeVar("_T")
-
-# Assumed where the operating system does not tell its memory.
-_USUAL_MEMORY = 16 * 2**30
 
 
 class AlignmentWarning(UserWarning):
@@ -68,12 +66,12 @@ def require_range(
 
 
 def require_memory(n_bytes: float, request: str, cure: str) -> None:
-    """Refuse at once a request that would take more than half of this machine's memory."""
-    total = _total_memory()
+    """Refuse at once a request that would take more than half of the memory that this process may use."""
+    total = memory_limit()
     if n_bytes > total / 2:
         raise MemoryError(
             f"{request} needs {n_bytes / 1e9:,.1f} GB, and the limit is {total / 2e9:,.1f} GB "
-            f"(half of this machine's memory). {cure}"
+            f"(half of the memory that this process may use). {cure}"
         )
 
 
@@ -96,8 +94,3 @@ def as_generator(rng: Seed) -> np.random.Generator:
         raise ValueError(f"rng={rng!r} is no seed: give a whole number from 0 up, or a Generator.") from None
     can_spawn = isinstance(made.bit_generator.seed_seq, np.random.SeedSequence)
     return made if can_spawn else np.random.default_rng(made.integers(2**63))
-
-
-def _total_memory() -> int:
-    known = hasattr(os, "sysconf")
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else _USUAL_MEMORY

@@ -1,8 +1,11 @@
+import contextvars
 import threading
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from scmrec import _blocks
 from scmrec._blocks import map_rows, parallel_map, row_blocks, workers
 
 
@@ -54,7 +57,42 @@ def test_map_rows_stacks_the_blocks():
         np.testing.assert_array_equal(map_rows(lambda rows: -values[rows], 25, 2**18), -values)
 
 
-@pytest.mark.parametrize("n_jobs", [0, -2, 1.5, "all"])
+@pytest.mark.parametrize("n_jobs", [0, -1.5, 1.5, "all"])
 def test_a_senseless_number_of_jobs_is_refused(n_jobs):
     with pytest.raises(ValueError, match="n_jobs"), workers(n_jobs):
         pass
+
+
+@pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 4), (-2, 3), (-9, 1)])
+def test_negative_jobs_count_back_from_all_cores(n_jobs, threads, monkeypatch):
+    monkeypatch.setattr(_blocks, "_cores", lambda: 4)
+    all_here = threading.Barrier(threads, timeout=30)
+    with workers(n_jobs):
+        used = parallel_map(lambda _: (all_here.wait(), threading.get_ident())[1], range(12))
+        assert len(set(used)) == threads
+
+
+def test_overlapping_calls_leave_blas_as_they_found_it():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with workers(1):
+        pass
+    # A context of its own stands for each thread, so that the order of the steps is fixed.
+    (first, one), (second, other) = ((workers(1), contextvars.Context()) for _ in range(2))
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        one.run(first.__enter__)
+        other.run(second.__enter__)
+        one.run(first.__exit__, None, None, None)
+        assert blas_threads() <= {1}
+        other.run(second.__exit__, None, None, None)
+        assert blas_threads() == before
+
+
+def test_a_kernel_compiles_where_no_cache_can_be_written(monkeypatch):
+    def refuse(_):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    assert _blocks.kernel(lambda number: number + 1)(1) == 2

@@ -18,7 +18,7 @@ LAYERS = [
     {"geometry"},
     {"graph"},
     {"_linalg"},
-    {"_blocks", "_rows", "_checks", "_types"},
+    {"_blocks", "_rows", "_checks", "_libraries", "_memory", "_types"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 MODULES = sorted(PACKAGE.rglob("*.py"))

@@ -224,6 +224,6 @@ def test_smoothing_removes_noise_and_keeps_the_signal(pair):
 
 def test_an_imputation_that_cannot_fit_is_refused_with_its_size(pair, monkeypatch):
     align(*pair)
-    monkeypatch.setattr("scmrec._checks._total_memory", lambda: 1000)
+    monkeypatch.setattr("scmrec._checks.memory_limit", lambda: 1000)
     with pytest.raises(MemoryError, match="90 cells by 3 columns needs"):
         mrec_transfer(*pair, var_names=pair[1].var_names)
