@@ -81,7 +81,9 @@ def test_backed_objects_give_the_same_labels_and_keep_their_files(pair, clean_la
     query, reference = (anndata.read_h5ad(path, backed="r") for path in paths)
     np.testing.assert_array_equal(three_lines(query, reference), clean_labels)
     scmrec.tl.mrec_transfer(query, reference, var_names=reference.var_names[[5, 2]])
-    expected = query.obsm["mrec_coupling"] @ pair[1].X[:, [5, 2]].toarray() * query.n_obs
+    counts = pair[1].X.toarray()
+    logs = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
+    expected = query.obsm["mrec_coupling"] @ logs[:, [5, 2]] * query.n_obs
     np.testing.assert_allclose(query.obsm["mrec_imputed"], expected, atol=1e-4)
     assert [path.read_bytes() for path in paths] == before
 

@@ -22,7 +22,7 @@ from scmrec._store._edit import (
     read_layer,
 )
 from scmrec._store._keys import confidence_key, joint_key, label_key
-from scmrec._store._measurements import read_input
+from scmrec._store._measurements import layer_called, read_input
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
 from scmrec._store._transferred import (
     claim_transfer,
@@ -46,6 +46,7 @@ __all__ = [
     "copy_pair",
     "joint_key",
     "label_key",
+    "layer_called",
     "obs_frame",
     "open_alignment",
     "open_transfer",

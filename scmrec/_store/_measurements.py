@@ -22,6 +22,12 @@ def read_input(adata: AnnData, side: str, layer: str | None, advice: str = "", *
     return given if layer is not None else replace(given, substitutes=partial(_unscaled, adata, given))
 
 
+def layer_called(adata: AnnData, side: str, where: str | None) -> str | None:
+    """The layer that errors and records call `where`, if there is one."""
+    named = (name for name in adata.layers if name is not None)
+    return next((name for name in named if read_layer(adata, side, name)[1] == where), None)
+
+
 def _unscaled(adata: AnnData, given: Input) -> list[Input]:
     """Layers of counts and `.raw`. Scaling often follows a choice of genes, so the widest comes first."""
     layers = {re.sub(r"[\W_]", "", name.casefold()): name for name in adata.layers if name is not None}

@@ -1,5 +1,6 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
+from scmrec.features._expression import find_features, read_expression, read_values
 from scmrec.features._prepare import prepare, prepare_alone
 from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES
@@ -12,7 +13,10 @@ __all__ = [
     "Normaliser",
     "Preparation",
     "Source",
+    "find_features",
     "open_source",
     "prepare",
     "prepare_alone",
+    "read_expression",
+    "read_values",
 ]

@@ -12,7 +12,7 @@ from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, require_key, require_memory
 from scmrec._types import Floats, Seed
-from scmrec.features import open_source
+from scmrec.features import find_features, read_expression, read_values
 from scmrec.manifold import smooth as low_pass
 from scmrec.tl._columns import is_amount, names_in, read_column
 from scmrec.tl._labels import Labelling, count_votes
@@ -47,15 +47,17 @@ def mrec_transfer(
     obsm
         Entries of `reference.obsm` to average, such as `"spatial"` or `"X_umap"`; `"X"` is its matrix.
     var_names
-        Features of the reference whose values to average.
+        Features of the reference to impute, by `var_names` or by their symbols or IDs in `var`. Counts are
+        first normalised: RNA and ATAC to `log(1 + counts per 10,000)`, antibodies by CLR. Logarithms and
+        intensities stay as they are. `.raw` or a layer of counts is read if `X` is scaled or lacks a feature.
     layer
-        The layer of the reference to take those values from, in place of `X`.
+        A layer of the reference whose values to average as they are.
     smooth
         Also filter the averages over the query's own neighbour graph, as `scmrec.pp.magic` does.
     min_confidence
         Cells whose confidence in a label is lower stay unassigned.
     probabilities
-        Also store each label's share of the vote.
+        Also store each label's probability.
     key
         The `key_added` of the alignment.
     copy
@@ -104,7 +106,7 @@ def mrec_transfer(
                 edit, "obsm", entry, means if names is None else store.table(query, means, names), key
             )
         if features:
-            values, names = _read_features(reference, features, layer, query.n_obs)
+            values, names = _read_features(query, reference, features, layer, key)
             store.put_imputed(edit, average(values), names, key)
     store.commit(edit)
     return (query, reference) if copy else None
@@ -113,7 +115,8 @@ def mrec_transfer(
 def _read_entry(reference: AnnData, entry: str, n_cells: int) -> tuple[Any, Any]:
     """The entry as a matrix of numbers, and its column names if it has any."""
     if entry == "X":
-        return _read_features(reference, list(reference.var_names), None, n_cells)[0], None
+        _require_fits(n_cells, reference.n_vars, np.float32)
+        return read_values(store.read_input(reference, "reference", None), np.arange(reference.n_vars)), None
     require_key(entry, reference.obsm, "reference.obsm")
     stored = reference.obsm[entry]
     values = stored if issparse(stored) else np.asarray(stored).reshape(reference.n_obs, -1)
@@ -126,15 +129,18 @@ def _read_entry(reference: AnnData, entry: str, n_cells: int) -> tuple[Any, Any]
 
 
 def _read_features(
-    reference: AnnData, names: list[str], layer: str | None, n_cells: int
-) -> tuple[csr_array, Any]:
+    query: AnnData, reference: AnnData, names: list[str], layer: str | None, key: str
+) -> tuple[csr_array, list[str]]:
     """The values of every feature that has one of these names, in their order, and its name."""
-    columns, missing = reference.var_names.get_indexer_non_unique(names)
-    if len(missing):
-        require_key(names[missing[0]], reference.var_names, "reference.var_names")
-    _require_fits(n_cells, len(columns), np.float32)
-    source = open_source(*store.read_layer(reference, "reference", layer), columns)
-    return source.take(np.arange(reference.n_obs)), reference.var_names[columns]
+    prepared = query.uns.get(store.prepared_key(query, key), {})
+    stored = layer
+    if layer is None and reference.X is None:
+        stored = store.layer_called(reference, "reference", prepared.get("reference_matrix"))
+    modality = str(prepared.get("reference_modality", "auto"))
+    found = find_features(store.read_input(reference, "reference", stored, modality=modality), names)
+    side, columns, titles = found[0]
+    _require_fits(query.n_obs, len(columns), np.float32)
+    return read_expression(found) if layer is None else (read_values(side, columns), titles)
 
 
 def _require_fits(n_cells: int, n_columns: int, dtype: Any) -> None:

@@ -20,10 +20,11 @@ AXIS = re.compile(
     re.IGNORECASE,
 )
 
-_FEATURE_TYPES = {
+#: What `var["feature_types"]`, or a MuData, calls each modality.
+FEATURE_TYPES = {
     "rna": ("gene expression", "gex", "rna"),
     "atac": ("peaks", "atac", "chromatin accessibility"),
-    "protein": ("antibody capture", "adt", "protein"),
+    "protein": ("antibody capture", "protein expression", "adt", "protein", "prot"),
 }
 _ANTIBODY = re.compile(r"(.*[\W_])?(cd\d|hla.?dr|ig[adegm]|tcr|c[cx]+r\d|totalseq|adt\b)", re.IGNORECASE)
 # Panels of immune genes reach a fifth of such names; panels of antibodies are seldom under half.
@@ -42,7 +43,7 @@ def declared_columns(var: pd.DataFrame) -> dict[str, Ints]:
     codes, types = pd.factorize(var[titles[0]])
     found = {
         modality: np.flatnonzero(np.isin(codes, np.flatnonzero(types.astype(str).str.casefold().isin(known))))
-        for modality, known in _FEATURE_TYPES.items()
+        for modality, known in FEATURE_TYPES.items()
     }
     return {modality: columns for modality, columns in found.items() if len(columns)}
 

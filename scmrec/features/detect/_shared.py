@@ -41,7 +41,11 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
         found = in_reference.index.get_indexer(in_query.index)
         if np.count_nonzero(found >= 0) > best.shape[1]:
             best = np.stack([in_query.to_numpy()[found >= 0], in_reference.to_numpy()[found[found >= 0]]])
-        if 2 * best.shape[1] > min(len(names), len(others)):
+        if (
+            names is query.names
+            and others is reference.names
+            and 2 * best.shape[1] > min(len(names), len(others))
+        ):
             break
     use_query = are_symbols(query.names) and not are_symbols(reference.names)
     ids = _ids(feature_keys(query.names[best[0]] if use_query else reference.names[best[1]]))

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from scmrec._types import Ints
+from scmrec.features.io._genomes import plain_chromosomes
 
 # The contig takes all that the last two numbers leave, so it may hold any separator itself.
 _INTERVAL = re.compile(r"\s*(\S+)[-:_.](\d[\d,]{0,14})[-:_.](\d[\d,]{0,14})\s*", re.ASCII)
@@ -30,13 +31,6 @@ def parse_peaks(names: Iterable[object]) -> pd.DataFrame:
     peaks = pd.DataFrame(rows, columns=["position", "chrom", "start", "end"])
     peaks = peaks.astype({"position": np.int64, "start": np.int64, "end": np.int64}).set_index("position")
     return peaks[peaks["start"] <= peaks["end"]]
-
-
-def plain_chromosomes(names: pd.Series) -> Any:
-    """One spelling for each chromosome: `chr1` and `1` are the same, and so are `chrM` and `MT`."""
-    codes, spellings = pd.factorize(names)
-    plain = [str(name).strip().casefold().removeprefix("chr") for name in spellings]
-    return np.array(["mt" if name == "m" else name for name in plain], dtype=object)[codes]
 
 
 @contextmanager

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from scmrec._types import Floats
-from scmrec.features.io._peaks import overlaps, plain_chromosomes
+from scmrec.features.io._genomes import plain_chromosomes
+from scmrec.features.io._peaks import overlaps
 
 # Bases before a gene's start that count as its promoter: the usual choice for gene activity.
 PROMOTER = 2000

@@ -10,6 +10,7 @@ import pandas as pd
 from scmrec._types import Ints
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._names import feature_keys
+from scmrec.features.io._genomes import GENOME
 from scmrec.features.io._tables import (
     TableSource,
     as_text,
@@ -21,6 +22,7 @@ from scmrec.features.io._tables import (
 
 # "0,5" is a half; "1,000" could be one or a thousand.
 _DECIMAL_COMMA = r"^(?![-+]?[1-9]\d{0,2},\d{3}$)([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)$"
+_BEFORE_CHROMOSOME = re.compile(f"^(?:{GENOME.pattern})?(?:chr)?", GENOME.flags)
 _MOST_COLUMNS = 6
 _WEIGHT = ("weight", "weights")
 
@@ -99,7 +101,7 @@ def _keys(names: pd.Index | pd.Series, peaks: bool) -> pd.Index:
     # In a table that the user wrote, even a number is a name; the last entry keeps it from looking default.
     keys = feature_keys([*names.tolist(), "-"])[:-1]
     return (
-        pd.Index([re.sub("^chr", "", re.sub("[:_.]", "-", key)) for key in keys], dtype=object)
+        pd.Index([re.sub("[:_.]", "-", _BEFORE_CHROMOSOME.sub("", key)) for key in keys], dtype=object)
         if peaks
         else keys
     )
