@@ -23,10 +23,13 @@ def pbmc() -> tuple[AnnData, AnnData]:
     import scanpy as sc
 
     source = sc.datasets.pbmc68k_reduced()
-    # Only `raw` is in every release of scanpy. It holds log(1 + counts per 10,000), to three decimals.
-    counts = csr_matrix(source.raw.X, dtype=np.float32, copy=True)
-    depths = np.repeat(source.obs["n_counts"].to_numpy(), np.diff(counts.indptr))
-    counts.data[:] = np.rint(np.expm1(counts.data) * depths / 1e4)
+    if "counts" in source.layers:
+        counts = csr_matrix(source.layers["counts"], dtype=np.float32)
+    else:
+        # Earlier releases of scanpy have only `raw`: log(1 + counts per 10,000), to three decimals.
+        counts = csr_matrix(source.raw.X, dtype=np.float32, copy=True)
+        depths = np.repeat(source.obs["n_counts"].to_numpy(), np.diff(counts.indptr))
+        counts.data[:] = np.rint(np.expm1(counts.data) * depths / 1e4)
     obs = pd.DataFrame({"cell_type": source.obs["bulk_labels"]}).rename_axis(None)
     var = pd.DataFrame(index=source.var_names).rename_axis(None)
     in_query = np.asarray(obs.index.str.endswith(_QUERY_CHANNELS))

@@ -11,6 +11,7 @@ from scmrec._checks import per_side, require_key
 from scmrec._types import Floats, Ints, PerSide
 from scmrec.graph import nearest
 from scmrec.manifold import phate
+from scmrec.pl._plane import flattening
 from scmrec.transfer import project
 
 
@@ -44,11 +45,14 @@ def lay_out(
     rng: np.random.Generator,
 ) -> Layout:
     """Positions by `basis`, as `mrec_matching` describes it."""
-    if basis is None or (basis == "phate" and _entry(reference, "phate") is None):
+    if basis is None and entry_of(reference, "umap") is not None:
+        y = _read(reference, "reference", "umap")
+        return Layout(project(sample.coupling, y), y)
+    if basis is None or (basis == "phate" and entry_of(reference, "phate") is None):
         return _from_joint(*store.read_joint(query, reference, key), sample, basis, rng)
     names = per_side("basis", basis)
     y = _read(reference, "reference", names[1])
-    if isinstance(basis, str) and _entry(query, basis) is None:
+    if isinstance(basis, str) and entry_of(query, basis) is None:
         return Layout(project(sample.coupling, y), y)
     return Layout(_read(query, "query", names[0])[sample.rows], y, shared=False)
 
@@ -71,12 +75,13 @@ def _box(points: Floats) -> tuple[Floats, Floats]:
     return known.min(axis=0) - 0.5 * (extent == 0), np.where(extent > 0, extent, 1)
 
 
-def _entry(adata: AnnData, basis: str) -> str | None:
+def entry_of(adata: AnnData, basis: str) -> str | None:
+    """The key of an embedding in `obsm`, which scanpy writes with or without `X_`."""
     return next((name for name in (f"X_{basis}", basis) if name in adata.obsm), None)
 
 
 def _read(adata: AnnData, side: str, basis: str) -> Floats:
-    name = _entry(adata, basis) or basis
+    name = entry_of(adata, basis) or basis
     require_key(name, list(adata.obsm), f"{side}.obsm")
     values = np.asarray(adata.obsm[name])
     if values.ndim != 2 or values.dtype.kind not in "fiu":
@@ -96,16 +101,9 @@ def _from_joint(x: Floats, y: Floats, sample: Sample, basis: object, rng: np.ran
         if len(sample.partners):
             positions[sample.partners] = plane[nearest(y[sample.partners], drawn)]
     else:
-        centre = drawn.mean(axis=0, dtype=np.float64)
-        axes = _main_axes(drawn - centre)
-        plane = _two_columns((drawn - centre) @ axes)
-        positions[sample.partners] = _two_columns((y[sample.partners] - centre) @ axes)
+        place = flattening(drawn, rng)
+        plane = _two_columns(place(drawn))
+        if len(sample.partners):
+            positions[sample.partners] = _two_columns(place(y[sample.partners]))
     positions[sample.columns] = plane[len(sample.rows) :]
     return Layout(plane[: len(sample.rows)], positions)
-
-
-def _main_axes(centred: Floats) -> Floats:
-    if centred.shape[1] <= 2:
-        return np.eye(centred.shape[1])
-    # A thousand rows fix two axes, however wide they are.
-    return np.asarray(np.linalg.svd(centred[:: 1 + len(centred) // 1000], full_matrices=False)[2][:2].T)

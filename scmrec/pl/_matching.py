@@ -20,7 +20,7 @@ from scmrec.transfer import project
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# The markers of a side share about this area, in square points.
+# The markers of the larger side share about this area, in square points.
 _INK = 20_000
 
 
@@ -52,9 +52,9 @@ def mrec_matching(
         A column of `reference.obs`; the query shows what the coupling gives it, never its own column of
         that name. A column that only the query has, such as `"mrec_novelty"`, leaves the reference grey.
     basis
-        By default, the two main axes of the joint space. `"phate"` embeds the joint space, unless the
-        reference has a PHATE of its own. Any other name, such as `"umap"`, or a tuple of two, is an
-        entry of `obsm`; a query without it is placed by its matches.
+        By default the reference's UMAP, with the query placed on it by its matches, or else a t-SNE of the
+        joint space. `"phate"` embeds the joint space, unless the reference has a PHATE of its own. Any other
+        name, or a tuple of two, is each side's entry of `obsm`; a query without it is placed by its matches.
     n_lines
         The number of lines.
     positions
@@ -85,13 +85,14 @@ def mrec_matching(
     """
     require_range("n_lines", n_lines, 0, integer=True)
     require_range("max_cells", max_cells, 1, integer=True)
-    generator = as_generator(rng)
+    # The layout draws apart, so that other lines or colours leave the cells where they were.
+    generator, placing = as_generator(rng).spawn(2)
     with workers(None):
         sample, starts, ends = _choose(
             store.read_coupling(query, reference, key), max_cells, n_lines, positions, generator
         )
         colors = paint(query, reference, sample, color, palette, key)
-        layout = lay_out(query, reference, sample, basis, key, generator)
+        layout = lay_out(query, reference, sample, basis, key, placing)
         layout = layout if overlay else side_by_side(layout, sample)
         stars = project(sample.coupling, layout.y) if positions else None
     marks = {"o": "query", "x": "reference"} if overlay and color is not None else {}
@@ -99,6 +100,8 @@ def mrec_matching(
     if ax is None:
         names = [*(name for name, _ in colors.entries), *marks.values()]
         (ax,) = new_axes((5.5 if overlay else 9) + max(legend_width(names), 0.8), 4.8)
+    if size is None:
+        size = float(np.clip(_INK / max(len(sample.rows), len(sample.columns)), 2, 24))
     _draw_lines(ax, np.stack([layout.x[starts], layout.y[ends]], axis=1), colors.x[starts])
     _draw_cells(ax, layout.y[sample.columns], colors.y, size, "x" if overlay else "o", generator)
     _draw_cells(ax, layout.x, colors.x, size, "o", generator)
@@ -132,9 +135,8 @@ def _draw_lines(ax: "Axes", segments: Any, colors: Floats) -> None:
 
 
 def _draw_cells(
-    ax: "Axes", points: Floats, colors: Floats, size: float | None, marker: str, rng: np.random.Generator
+    ax: "Axes", points: Floats, colors: Floats, area: float, marker: str, rng: np.random.Generator
 ) -> None:
-    area = float(np.clip(_INK / len(points), 2, 24)) if size is None else size
     style: dict[str, Any] = {"s": area, "linewidths": 0.2 * area**0.5 if marker == "x" else 0}
     if marker == "*":
         style = {"s": 3 * area, "linewidths": 0.08 * area**0.5, "edgecolors": "black"}

@@ -6,14 +6,14 @@ import numpy as np
 from anndata import AnnData
 
 from scmrec import tl
-from scmrec._types import PerSide
 from scmrec.pl._canvas import PLAIN, finish, new_axes, text_width
+from scmrec.tl._transitions import aligned_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Figures fit into the squares up to this many groups, and their names onto a page up to this many.
-_MOST_ANNOTATED, _MOST_GROUPS = 15, 200
+_MOST_ANNOTATED, MOST_GROUPS = 20, 200
 _UNITS = {"query": "share of the row", "reference": "share of the column", None: "share of all mass"}
 
 
@@ -21,7 +21,7 @@ def mrec_transitions(
     query: AnnData,
     reference: AnnData,
     *,
-    groupby: PerSide[str] | None = None,
+    groupby: str | tuple[str | None, str] | None = None,
     normalize: Literal["query", "reference"] | None = "query",
     cmap: str = "Blues",
     key: str = "mrec",
@@ -32,8 +32,11 @@ def mrec_transitions(
 
     Parameters
     ----------
-    query, reference, groupby, normalize, key
+    query, reference, normalize, key
         As in `scmrec.tl.mrec_transitions`, which gives the table.
+    groupby
+        As there too, but by default `(None, <the first transferred column>)`: the query's own clusters,
+        which know nothing of the labels, in the order of their main label.
     cmap
         A colour map's name.
     ax, show
@@ -43,10 +46,13 @@ def mrec_transitions(
     -------
     The axes, unless the figure was shown.
     """
-    table = tl.mrec_transitions(query, reference, groupby=groupby, normalize=normalize, key=key)
-    if max(table.shape) > _MOST_GROUPS:
+    groups = (None, aligned_label(query, key, "groupby")) if groupby is None else groupby
+    table = tl.mrec_transitions(query, reference, groupby=groups, normalize=normalize, key=key)
+    if groupby is None:
+        table = table.iloc[np.lexsort((-table.max(axis=1), table.to_numpy().argmax(axis=1)))]
+    if max(table.shape) > MOST_GROUPS:
         raise ValueError(
-            f"{table.shape[0]:,} by {table.shape[1]:,} groups cannot be read; the limit is {_MOST_GROUPS}. "
+            f"{table.shape[0]:,} by {table.shape[1]:,} groups cannot be read; the limit is {MOST_GROUPS}. "
             "Group by coarser columns, or take the table from scmrec.tl.mrec_transitions."
         )
     mass, rows, columns = table.to_numpy(), list(map(str, table.index)), list(map(str, table.columns))

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from scmrec import _store as store
 from scmrec._checks import per_side, require_choice, require_memory
-from scmrec._types import PerSide
+from scmrec.tl._clusters import own_clusters
 from scmrec.tl._columns import as_labels, read_column
 
 _UNLABELLED = "(no label)"
@@ -19,7 +19,7 @@ def mrec_transitions(
     query: AnnData,
     reference: AnnData,
     *,
-    groupby: PerSide[str] | None = None,
+    groupby: str | tuple[str | None, str] | None = None,
     normalize: Literal["query", "reference"] | None = "query",
     key: str = "mrec",
 ) -> pd.DataFrame:
@@ -31,8 +31,9 @@ def mrec_transitions(
         The two data sets, after `scmrec.tl.mrec_align`.
     groupby
         A `(query, reference)` tuple of `obs` columns, such as `("leiden", "cell_type")`. One name is that
-        column on both sides, or its transferred copy if the query lacks it. By default, the first
-        transferred label against its source.
+        column on both sides, or its transferred copy if the query lacks it. `(None, "cell_type")` takes
+        the query's own clusters: its column `leiden`, `louvain` or `seurat_clusters`, or else k-means of its
+        own coordinates. By default, the first transferred label against its source.
     normalize
         `"query"` makes each row sum to 1, `"reference"` each column, and None the whole table.
     key
@@ -46,8 +47,10 @@ def mrec_transitions(
     if normalize is not None:
         require_choice("normalize", normalize, ("query", "reference"))
     coupling = store.read_coupling(query, reference, key)
-    names = _columns(query, groupby, key)
-    (rows, in_rows), (columns, in_columns) = map(_groups, (query, reference), ("query", "reference"), names)
+    own, other = _columns(query, groupby, key)
+    columns, in_columns = _groups(read_column(reference, "reference", other), "reference")
+    clusters = own_clusters(query, len(columns), key) if own is None else read_column(query, "query", own)
+    rows, in_rows = _groups(clusters, "query")
     request = f"A table of {len(rows):,} by {len(columns):,} groups"
     require_memory(16 * len(rows) * len(columns), request, "Group by columns with fewer labels.")
     mass = (in_rows.T @ (coupling @ in_columns)).toarray()
@@ -63,18 +66,19 @@ def aligned_label(query: AnnData, key: str, option: str) -> str:
     return str(labels[0])
 
 
-def _columns(query: AnnData, groupby: PerSide[str] | None, key: str) -> tuple[str, str]:
+def _columns(query: AnnData, groupby: Any, key: str) -> tuple[str | None, str]:
     if groupby is None:
         label = aligned_label(query, key, "groupby")
         return store.label_key(key, label), label
     own, other = per_side("groupby", groupby)
+    if own is None:
+        return None, other
     transferred = store.label_key(key, own)
     return (transferred if own not in query.obs and transferred in query.obs else own), other
 
 
-def _groups(adata: AnnData, side: str, column: str) -> tuple[Any, csr_array]:
+def _groups(values: Any, side: str) -> tuple[Any, csr_array]:
     """The groups that have cells, and the matrix of cells by groups."""
-    values = read_column(adata, side, column)
     labels = (
         pd.Categorical(values) if values.isna().all() else as_labels(values, side)
     ).remove_unused_categories()
@@ -83,4 +87,4 @@ def _groups(adata: AnnData, side: str, column: str) -> tuple[Any, csr_array]:
     members = csr_array(
         (np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(codes), len(names))
     )
-    return pd.Index(names, name=column), members
+    return pd.Index(names, name=values.name), members

@@ -83,3 +83,14 @@ def test_pbmc_holds_the_counts_behind_scanpys_logarithms():
 def test_a_request_beyond_memory_is_refused():
     with pytest.raises(MemoryError, match="Lower depth"):
         datasets.simulated_rna(10**7, 1, n_genes=10**5, depth=10**5, n_types=1)
+
+
+def test_the_blood_cells_need_no_raw_which_scanpys_v2_preset_drops(monkeypatch):
+    import scanpy as sc
+
+    query, reference = datasets.pbmc()
+    source = sc.datasets.pbmc68k_reduced()
+    source.layers["counts"] = sc.concat([query, reference])[source.obs_names].X.copy()
+    del source.raw
+    monkeypatch.setattr(sc.datasets, "pbmc68k_reduced", lambda: source)
+    assert (datasets.pbmc()[0].X != query.X).nnz == 0

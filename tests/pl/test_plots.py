@@ -1,8 +1,11 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import scanpy as sc
+from anndata import AnnData
 from matplotlib.colors import to_rgba_array
+from scipy.spatial import KDTree
 
 from scmrec import datasets, pl, tl
 from scmrec.pl._colors import label_colors
@@ -109,7 +112,7 @@ def test_ax_and_show_work_as_in_scanpy(pair, monkeypatch):
 
 
 def test_the_heat_map_is_the_table(pair):
-    ax = pl.mrec_transitions(*pair, show=False)
+    ax = pl.mrec_transitions(*pair, groupby="$^$", show=False)
     np.testing.assert_array_equal(ax.images[0].get_array(), tl.mrec_transitions(*pair))
     assert texts(ax.get_xticklabels()) == texts(ax.get_yticklabels()) == NAMES
 
@@ -138,3 +141,48 @@ def test_default_colours_differ_and_a_palette_overrides_stored_ones():
     colors = label_colors(NAMES, COLORS, {"_first": "red"})
     np.testing.assert_array_equal(colors[:3], to_rgba_array(["red", *COLORS[1:]]))
     np.testing.assert_array_equal(label_colors(NAMES, {"_first": "red"})[0], colors[0])
+
+
+def test_the_references_umap_is_the_default_and_dots_have_one_size():
+    query, reference = aligned(n_cells=4000)
+    query = query[:100].copy()
+    reference.obsm["X_umap"], query.obsm["X_umap"] = reference.X**2, np.zeros((100, 2))
+    _, theirs, ours = pl.mrec_matching(query, reference, overlay=True, show=False).collections
+    means = 2000 * query.obsm["mrec_coupling"] @ reference.obsm["X_umap"]
+    for drawn, expected in ((theirs, reference.obsm["X_umap"]), (ours, means)):
+        np.testing.assert_allclose(np.sort(drawn.get_offsets().data, 0), np.sort(expected, 0), rtol=1e-4)
+    assert ours.get_sizes() == theirs.get_sizes() == 10
+
+
+def test_without_a_umap_types_that_differ_off_the_main_axes_lie_apart():
+    rng = np.random.default_rng(0)
+    types = np.arange(480) % 12
+    query, reference = (AnnData(8 * np.eye(12)[types] + rng.normal(size=(480, 12))) for _ in range(2))
+    reference.obs["type"] = pd.Categorical(types)
+    tl.mrec_align(query, reference, use_rep="X", mode="wasserstein", correct=False)
+    dots = pl.mrec_matching(
+        query, reference, color="type", positions=True, max_cells=300, show=False
+    ).collections[1]
+    nearest = KDTree(dots.get_offsets().data).query(dots.get_offsets().data, k=2)[1][:, 1]
+    assert (dots.get_facecolors() == dots.get_facecolors()[nearest]).all(axis=1).mean() > 0.98
+
+
+def test_the_default_heat_map_shows_a_cluster_that_the_labels_split():
+    query, reference = datasets.three_gaussians(600)
+    halves = np.random.default_rng(0).choice(["heads", "tails"], reference.n_obs)
+    reference.obs["coin"] = pd.Categorical(halves)
+    tl.mrec_align(query, reference, labels="coin", use_rep="X", mode="wasserstein", balance=1)
+    assert np.diag(tl.mrec_transitions(query, reference)).min() > 0.9
+    ax = pl.mrec_transitions(query, reference, show=False)
+    assert ax.get_ylabel() == "query: k-means cluster"
+    assert ax.images[0].get_array().max() < 0.8
+    query.obs["leiden"] = query.obs["cell_type"]
+    ax = pl.mrec_transitions(query, reference, show=False)
+    assert (ax.get_ylabel(), sorted(texts(ax.get_yticklabels()))) == ("query: leiden", ["A", "B", "C"])
+
+
+def test_scanpys_own_colour_names_are_read_and_unknown_ones_passed_over():
+    colors = label_colors(NAMES, np.array(["gold2", "red", "lightgoldenrod1"]))
+    np.testing.assert_array_equal(colors[:2], to_rgba_array(["#eec900", "red"]))
+    np.testing.assert_array_equal(colors[2], label_colors(NAMES, None)[2])
+    np.testing.assert_array_equal(label_colors(NAMES, None, ["gold2"])[2], colors[0])
