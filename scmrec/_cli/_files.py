@@ -1,19 +1,17 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shutil import copymode
 from tempfile import TemporaryDirectory
 
-from scmrec._cli._parser import flag
+from scmrec._cli._options import OUTPUTS, flag
 
-_SUFFIXES = {
-    "output": (".h5ad",),
-    "reference_output": (".h5ad",),
-    "table": (".csv", ".tsv"),
-    "plot": (".png", ".pdf", ".svg", ".jpg", ".jpeg"),
-}
+
+class WriteError(OSError):
+    """An output could not be written to its end."""
 
 
 @contextmanager
@@ -25,13 +23,15 @@ def staged(options: Mapping[str, Path | None], inputs: Sequence[Path]) -> Iterat
     for source in inputs:
         if not source.exists():
             raise FileNotFoundError(f"{source} does not exist.")
-    asked = {option: given for option in _SUFFIXES if (given := options.get(option)) is not None}
+    asked = {option: given for option in OUTPUTS if (given := options.get(option)) is not None}
     targets: dict[str, Path] = {}
     for option, path in asked.items():
         targets[option] = _checked_target(option, path, inputs, list(targets.values()))
     with ExitStack() as stack:
         drafts = {
-            option: Path(stack.enter_context(_folder_beside(target)), f"draft{asked[option].suffix.lower()}")
+            option: Path(
+                stack.enter_context(_folder_beside(target)), asked[option].stem + asked[option].suffix.lower()
+            )
             for option, target in targets.items()
         }
         yield drafts
@@ -51,8 +51,11 @@ def _checked_target(option: str, path: Path, inputs: Sequence[Path], taken: Sequ
         raise ValueError(f"{named} is also the path of another output. Give each its own.")
     if target.exists() and not target.is_file():
         raise ValueError(f"{named} is a folder or a device. Name a file.")
-    if path.suffix.lower() not in _SUFFIXES[option]:
-        raise ValueError(f"{named} must end in {' or '.join(_SUFFIXES[option])}.")
+    # A rename needs no right to the file that it replaces, and root has every right.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(f"{named} is write-protected. Choose another path, or make it writable.")
+    if path.suffix.lower() not in (suffixes := OUTPUTS[option][0]):
+        raise ValueError(f"{named} must end in {' or '.join(suffixes)}.")
     return target
 
 

@@ -2,11 +2,11 @@
 
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scmrec import __version__
+SIDES = ("query", "reference")
 
 
 class Option(NamedTuple):
@@ -34,7 +34,7 @@ def seed(text: str) -> int:
 
 PREPARE = {
     "modality": Option("KIND", "rna, atac, protein or other (default: detected)", sided=True, unset="auto"),
-    "layer": Option("NAME", "the layer with the counts (default: X)", sided=True),
+    "layer": Option("NAME", "the layer with the counts (default: X, or .raw if X is scaled)", sided=True),
     "gene_symbols": Option("COLUMN", "the column of var with gene symbols", sided=True),
     "genes": Option("FILE", "gene coordinates (GTF, GFF3, BED or TSV), for ATAC against RNA", Path),
     "links": Option("FILE", "a table of query feature, reference feature and optional weight", Path),
@@ -54,43 +54,41 @@ ALIGN = {
     "key_added": Option("KEY", "the prefix of all that is written (default: mrec)"),
 }
 BOTH = {
-    "n_jobs": Option("N", "the number of threads (default: all cores)", int),
+    "n_jobs": Option("N", "the number of threads; -2 leaves one core free (default: all)", int),
     "rng": Option("SEED", "the random seed (default: 0)", seed),
 }
 
 
-def build_parser() -> ArgumentParser:
-    """The parser of `scmrec align` and `scmrec demo`."""
-    parser = ArgumentParser(
-        prog="scmrec", description="Align two single-cell data sets, and transfer labels."
-    )
-    parser.add_argument("--version", action="version", version=f"scmrec {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    align = commands.add_parser(
-        "align",
-        help="align a query to a reference",
-        usage="scmrec align QUERY REFERENCE -o OUT.h5ad [--labels COLUMN] [options]",
-        epilog=f"These also come as --query-NAME and --reference-NAME: {', '.join(map(flag, _sided()))}.",
-        allow_abbrev=False,
-    )
-    align.add_argument("query", type=Path, help="the cells to label: an .h5ad file or a Zarr store")
-    align.add_argument("reference", type=Path, help="the labelled cells")
-    labels = "a column of the reference to transfer; may be repeated"
-    align.add_argument("--labels", action="append", metavar="COLUMN", help=labels)
-    files = align.add_argument_group("outputs")
-    files.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FILE", help="the aligned query (.h5ad)"
-    )
-    files.add_argument(
-        "--reference-output", type=Path, metavar="FILE", help="the reference, with the joint space"
-    )
-    files.add_argument("--table", type=Path, metavar="FILE", help="each query cell's results (.csv or .tsv)")
-    for title, table in {"preparing": PREPARE, "aligning": ALIGN, "running": BOTH}.items():
-        _add_options(align.add_argument_group(title), table)
-    demo = commands.add_parser("demo", help="label real blood cells that ship with scanpy, and score it")
-    for place in (files, demo):
-        place.add_argument("--plot", type=Path, metavar="FILE", help="the matching (.png, .pdf or .svg)")
-    return parser
+#: Each file that a subcommand may write: the suffixes that it takes, and its help.
+OUTPUTS = {
+    "output": ((".h5ad",), "the query with all results"),
+    "reference_output": ((".h5ad",), "the reference, with the joint space"),
+    "table": ((".csv", ".tsv"), "each query cell's results"),
+    "plot": ((".png", ".pdf", ".svg", ".jpg", ".jpeg"), "the matching"),
+    "report": ((".html",), "one page with the plots and a verdict"),
+}
+
+
+def add_options(parser: ArgumentParser, title: str, table: dict[str, Option]) -> None:
+    """A group of options that `keywords` reads back."""
+    sided = ", ".join(flag(name) for name, option in table.items() if option.sided)
+    note = f"Also as --query-NAME and --reference-NAME: {sided}." if sided else None
+    group = parser.add_argument_group(title, note)
+    for name, option in table.items():
+        texts = {name: option.help} | {f"{side}_{name}": SUPPRESS for side in SIDES if option.sided}
+        for keyword, text in texts.items():
+            group.add_argument(
+                flag(keyword), type=option.type, metavar=option.metavar, help=text, default=SUPPRESS
+            )
+
+
+def add_outputs(parser: ArgumentParser, names: Iterable[str]) -> None:
+    """Options for some of `OUTPUTS`, which `staged` reads back."""
+    group = parser.add_argument_group("outputs")
+    for name in names:
+        suffixes, text = OUTPUTS[name]
+        flags = ["-o", flag(name)] if name == "output" else [flag(name)]
+        group.add_argument(*flags, type=Path, metavar="FILE", help=f"{text} ({', '.join(suffixes)})")
 
 
 def keywords(options: Namespace, table: dict[str, Option]) -> dict[str, Any]:
@@ -98,7 +96,7 @@ def keywords(options: Namespace, table: dict[str, Option]) -> dict[str, Any]:
     given = vars(options)
     chosen = {name: given[name] for name in table if name in given}
     for name, option in table.items():
-        sides = f"query_{name}", f"reference_{name}"
+        sides = [f"{side}_{name}" for side in SIDES]
         if option.sided and given.keys() & sides:
             chosen[name] = tuple(given.get(side, chosen.get(name, option.unset)) for side in sides)
     return chosen
@@ -115,18 +113,3 @@ def in_flags(message: str) -> str:
     return re.sub(
         rf"(?<![\w'/-])({names})=(?=([\w\"'(-])?)", lambda m: flag(m[1]) + " " * bool(m[2]), message
     )
-
-
-def _sided() -> list[str]:
-    return [name for name, option in (PREPARE | ALIGN).items() if option.sided]
-
-
-def _add_options(group: Any, table: dict[str, Option]) -> None:
-    for name, option in table.items():
-        group.add_argument(
-            flag(name), type=option.type, metavar=option.metavar, help=option.help, default=SUPPRESS
-        )
-        for side in ("query", "reference") if option.sided else ():
-            group.add_argument(
-                flag(f"{side}_{name}"), metavar=option.metavar, help=SUPPRESS, default=SUPPRESS
-            )

@@ -1,3 +1,4 @@
+import resource
 import signal
 import subprocess
 import sys
@@ -10,16 +11,6 @@ from scmrec import datasets, metrics, pp
 from scmrec._cli import main
 
 ALIGN = ["align", "query.h5ad", "reference.h5ad", "--labels", "cell_type"]
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name, side in zip(
-        ("query", "reference"), datasets.simulated_rna(150, 200, n_genes=400, n_types=3), strict=True
-    ):
-        side.write_h5ad(f"{name}.h5ad")
-    return tmp_path
 
 
 def contents(folder):
@@ -61,6 +52,8 @@ def test_options_of_one_side_and_a_gene_table():
         (["-o", "query.h5ad"], "would change the input query.h5ad"),
         (["-o", "link.h5ad"], "would change the input reference.h5ad"),
         (["-o", "nowhere/out.h5ad"], "Cannot write to the folder"),
+        (["-o", "locked.h5ad"], "locked.h5ad is write-protected"),
+        (["-o", "out.h5ad", "--impute", "gene1,gen2"], "'gen2' is not in reference.var_names"),
         (["-o", "sub"], "is a folder"),
         (["-o", "out.h5ad", "--reference-output", "./out.h5ad"], "another output"),
         (["-o", "out.h5ad", "--plot", "plot.txt"], "--plot plot.txt must end in .png"),
@@ -73,6 +66,7 @@ def test_options_of_one_side_and_a_gene_table():
 def test_a_refusal_is_one_line_before_any_work(folder, monkeypatch, capsys, arguments, cause):
     (folder / "link.h5ad").symlink_to("reference.h5ad")
     (folder / "sub").mkdir()
+    (folder / "locked.h5ad").touch(0o444)
     monkeypatch.setattr(pp, "mrec_prepare", lambda *_, **__: pytest.fail("The work began."))
     before = contents(folder)
     assert main([*ALIGN, *arguments]) == 1
@@ -102,6 +96,27 @@ def test_a_write_that_is_cut_short_keeps_the_earlier_output(folder, monkeypatch,
         sys.exit(main([*ALIGN, "-o", "out.h5ad", "--table", "table.csv"]))
     assert stop.value.code == status
     assert contents(folder) == before
+
+
+def test_a_full_disk_ends_the_process_with_one_line(folder):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    # Fills numba's cache, whose files the limit would stop first.
+    assert main([*ALIGN, "-o", "out.h5ad"]) == 0
+    before = contents(folder)
+    command = [sys.executable, "-B", "-m", "scmrec", *ALIGN, "-o", "out.h5ad"]
+    run = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
+    (line,) = run.stderr.splitlines()
+    assert run.returncode == 1
+    assert f"Cannot write out.h5ad to {folder}: File too large" in line
+    assert contents(folder) == before
+
+
+def test_a_run_without_any_output_is_a_fault_of_usage(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(ALIGN)
+    assert "at least one output" in capsys.readouterr().err
 
 
 def test_the_demo_scores_real_cells(capsys):
