@@ -3,6 +3,7 @@
 from scmrec.datasets._gaussians import three_gaussians
 from scmrec.datasets._pbmc import pbmc
 from scmrec.datasets._simulated import simulated_atac, simulated_atac_rna, simulated_rna
+from scmrec.datasets._slices import simulated_slices
 from scmrec.datasets._tree import branching_tree
 
 __all__ = [
@@ -11,5 +12,6 @@ __all__ = [
     "simulated_atac",
     "simulated_atac_rna",
     "simulated_rna",
+    "simulated_slices",
     "three_gaussians",
 ]
