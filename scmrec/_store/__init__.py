@@ -24,6 +24,12 @@ from scmrec._store._edit import (
 from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._measurements import layer_called, read_input
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
+from scmrec._store._registration import (
+    claim_registration,
+    put_registration,
+    read_positions,
+    read_registration,
+)
 from scmrec._store._transferred import (
     claim_transfer,
     open_transfer,
@@ -40,6 +46,7 @@ __all__ = [
     "check_cells",
     "check_pair",
     "check_prepared_keys",
+    "claim_registration",
     "claim_transfer",
     "commit",
     "confidence_key",
@@ -54,6 +61,7 @@ __all__ = [
     "put_alignment",
     "put_imputed",
     "put_labels",
+    "put_registration",
     "put_values",
     "quietly",
     "read_alignment",
@@ -62,7 +70,9 @@ __all__ = [
     "read_joint",
     "read_layer",
     "read_own_space",
+    "read_positions",
     "read_prepared",
+    "read_registration",
     "read_result",
     "table",
     "write_outlier_scores",

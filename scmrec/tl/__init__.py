@@ -5,6 +5,7 @@ from scmrec.tl._harmonic import harmonic_align
 from scmrec.tl._outliers import mrec_outliers
 from scmrec.tl._phate import phate
 from scmrec.tl._phemd import phemd
+from scmrec.tl._register import mrec_register, mrec_transform_points
 from scmrec.tl._scattering import graph_scattering, scattering
 from scmrec.tl._search import mrec_search
 from scmrec.tl._transfer import mrec_transfer
@@ -15,8 +16,10 @@ __all__ = [
     "harmonic_align",
     "mrec_align",
     "mrec_outliers",
+    "mrec_register",
     "mrec_search",
     "mrec_transfer",
+    "mrec_transform_points",
     "mrec_transitions",
     "phate",
     "phemd",
