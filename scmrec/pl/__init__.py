@@ -3,7 +3,15 @@
 from scmrec.pl._confidence import mrec_confidence
 from scmrec.pl._matching import mrec_matching
 from scmrec.pl._phemd import phemd
+from scmrec.pl._registration import mrec_registration
 from scmrec.pl._search import mrec_search
 from scmrec.pl._transitions import mrec_transitions
 
-__all__ = ["mrec_confidence", "mrec_matching", "mrec_search", "mrec_transitions", "phemd"]
+__all__ = [
+    "mrec_confidence",
+    "mrec_matching",
+    "mrec_registration",
+    "mrec_search",
+    "mrec_transitions",
+    "phemd",
+]
