@@ -109,7 +109,7 @@ def flag(keyword: str) -> str:
 
 def in_flags(message: str) -> str:
     """A message of the package, with its keyword arguments spelt as this command's options."""
-    names = "|".join([*PREPARE, *ALIGN, *BOTH, "labels"])
+    names = "|".join([*PREPARE, *ALIGN, *BOTH, "labels", "spatial_key", "transform", "mirror"])
     return re.sub(
         rf"(?<![\w'/-])({names})=(?=([\w\"'(-])?)", lambda m: flag(m[1]) + " " * bool(m[2]), message
     )

@@ -37,8 +37,10 @@ def render_report(query: AnnData, reference: AnnData, summary: Summary) -> str:
 
 
 def draw_matching(query: AnnData, reference: AnnData, summary: Summary) -> Any:
-    """The axes of the matching, coloured by the first label."""
+    """The axes of the matching, or of two registered slices, coloured by the first label."""
     color = summary.tallies[0].column if summary.tallies else None
+    if _is_registered(query, summary):
+        return _draw(pl.mrec_registration, query, reference, color=color, key=summary.key)[0]
     return _draw(pl.mrec_matching, query, reference, color=color, key=summary.key)
 
 
@@ -50,6 +52,10 @@ def save_figure(ax: Any, target: Path | BytesIO) -> None:
         ax.figure.savefig(target, dpi=_DPI, format="png" if isinstance(target, BytesIO) else None)
     finally:
         plt.close(ax.figure)
+
+
+def _is_registered(query: AnnData, summary: Summary) -> bool:
+    return "transform" in store.read_result(query, summary.key)
 
 
 def _draw(plot: Any, *sides: AnnData, **options: Any) -> Any:
@@ -65,7 +71,9 @@ def _sections(query: AnnData, reference: AnnData, summary: Summary) -> Iterator[
     yield "<h2>The matching</h2>"
     yield _figure(
         draw_matching(query, reference, summary),
-        "Each line joins a query cell to its best match in the reference.",
+        "The query over the paler reference, as given and as registered."
+        if _is_registered(query, summary)
+        else "Each line joins a query cell to its best match in the reference.",
     )
     for tally in summary.tallies:
         yield f"<h2>Labels: {escape(tally.column)}</h2>"
