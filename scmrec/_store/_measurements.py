@@ -35,9 +35,9 @@ def _unscaled(adata: AnnData, given: Input) -> list[Input]:
     found = [replace(given, matrix=matrix, where=where) for matrix, where in stored]
     if adata.raw is not None:
         var = _in_memory(adata.raw.var)
-        titles = [given.gene_symbols] if isinstance(given.gene_symbols, str) else given.gene_symbols or []
-        # Symbols are often added after `.raw` was set.
-        added = given.var.loc[~given.var.index.duplicated(), [title for title in titles if title not in var]]
+        # Symbols are often added after `.raw` was set. Types would cut it to the features that `X` kept.
+        titles = [title for title in given.var if title not in {*var, "feature_types", "feature_type"}]
+        added = given.var.loc[~given.var.index.duplicated(), titles]
         found.append(replace(given, matrix=adata.raw.X, where=f"{given.side}.raw.X", var=var.join(added)))
     return sorted(found, key=lambda each: -len(each.var))
 

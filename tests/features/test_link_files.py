@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scmrec.features.io._genes import intervals_in_var, read_genes
 from scmrec.features.io._peaks import link_peaks, parse_peaks
 from scmrec.features.links._activity import with_promoters
-from scmrec.features.links._antibodies import antibody_genes
 from scmrec.features.links._table import Lookup, read_links
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
@@ -111,7 +110,7 @@ def test_frames_and_var_give_the_same_bases():
     table = pd.DataFrame(ROWS, columns=HEADER).astype({"start": float, "end": int})
     var = table.set_index("gene").assign(strand=[1, -1])
     assert as_set(read_genes(table)) == as_set(read_genes(var)) == CLEAN
-    assert as_set(read_genes(table.assign(end=["20", "3e+03"]))) == CLEAN
+    assert as_set(read_genes(table.assign(end=["2.0E+01", "3e+03"]))) == CLEAN
     ucsc = var.assign(start=var["start"] - 1).rename(columns={"start": "chromStart", "end": "chromEnd"})
     assert as_set(intervals_in_var(ucsc, var.index)) == CLEAN
 
@@ -124,6 +123,8 @@ def test_frames_and_var_give_the_same_bases():
         ("ensembl_grch37_head.gtf.gz", "ENSG00000223972", (11868, 14412, 1)),
         ("ensembl_grch38_head.gtf", "DDX11L1", (11868, 14409, 1)),
         ("ensembl_108_OR4F5.gff3", "OR4F5", (65418, 71585, 1)),
+        ("refseq_test.GRCh38.p14_genomic.RS_2023_03.gff", "BRCA1", (43044294, 43170327, -1)),
+        ("hg19_chrY_300kb_genes.gtf", "PPP2R3B", (244667, 297690, -1)),
     ],
 )
 def test_published_annotations(data_folder, name, gene, place):
@@ -178,22 +179,3 @@ def test_the_weights_are_known_by_their_heading():
 def test_bad_links_are_refused_with_their_cause(rows, cause):
     with pytest.raises(ValueError, match=cause):
         read_links(pd.DataFrame(rows), QUERY, REFERENCE)
-
-
-@pytest.mark.parametrize(
-    ("antibody", "gene"),
-    [
-        ("CD56_TotalSeqB", "NCAM1"),
-        ("adt_CD20", "MS4A1"),
-        ("HLA.DR", "HLA-DRA"),
-        ("CD197 (CCR7)", "CCR7"),
-        ("PD-1", "PDCD1"),
-        ("CD4.1", "CD4"),
-        ("Hu.CD3_UCHT1", "CD3E"),
-        ("TCR\N{GREEK SMALL LETTER GAMMA}/\N{GREEK SMALL LETTER DELTA}", "TRDC"),
-    ],
-)
-def test_antibody_spellings(antibody, gene):
-    found = antibody_genes(pd.Index(["IgG1 isotype control", antibody]))
-    assert gene in set(found["name"])
-    assert set(found["position"]) == {1}

@@ -52,12 +52,13 @@ def test_raw_stands_in_with_all_of_its_genes(rna, n_kept, backed, tmp_path):
     np.testing.assert_allclose(query.obsm[KEY], expected.obsm[KEY], atol=1e-3)
 
 
-def test_symbols_that_were_added_after_raw_name_its_genes(rna):
+@pytest.mark.parametrize(("title", "option"), [("target", "target"), ("symbol", None)])
+def test_symbols_that_were_added_after_raw_name_its_genes(rna, title, option):
     query, reference = rna
     symbols, query.var_names = query.var_names, [f"probe{i}" for i in range(query.n_vars)]
     query.raw = query.copy()
-    query.X, query.var["target"] = scaled(query), symbols
-    assert prepared(query, reference, gene_symbols="target").uns[KEY]["shared_features"] == 600
+    query.X, query.var[title] = scaled(query), symbols
+    assert prepared(query, reference, gene_symbols=option).uns[KEY]["shared_features"] == 600
 
 
 def test_a_raw_that_is_scaled_too_is_no_cure(rna):

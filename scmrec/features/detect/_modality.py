@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scmrec._types import Ints
+from scmrec.features.detect._antibody_names import are_genes
 from scmrec.features.detect._names import glance, share_like
 from scmrec.features.detect._values import Values
 from scmrec.features.io._peaks import parse_peaks
@@ -26,7 +27,9 @@ FEATURE_TYPES = {
     "atac": ("peaks", "atac", "chromatin accessibility"),
     "protein": ("antibody capture", "protein expression", "adt", "protein", "prot"),
 }
-_ANTIBODY = re.compile(r"(.*[\W_])?(cd\d|hla.?dr|ig[adegm]|tcr|c[cx]+r\d|totalseq|adt\b)", re.IGNORECASE)
+_ANTIBODY = re.compile(
+    r"(.*[\W_])?(cd\d|hla.?dr|ig[adegm]|tcr|c[cx]+r\d|total(seq|[a-d]\b)|adt\b|pabo)", re.IGNORECASE
+)
 # Panels of immune genes reach a fifth of such names; panels of antibodies are seldom under half.
 _ANTIBODY_SHARE = 1 / 3
 #: Names that only count a side's peaks.
@@ -66,7 +69,7 @@ def named_modality(names: pd.Index) -> str | None:
         return None
     if {"x", "y"} <= {name.casefold() for name in names}:
         return "other"
-    if share_like(names, _ANTIBODY) >= _ANTIBODY_SHARE:
+    if share_like(names, _ANTIBODY) >= _ANTIBODY_SHARE and not are_genes(names):
         return "protein"
     return "other" if len(names) <= 3 else None
 

@@ -15,7 +15,7 @@ _ID = r"(?P<id>(?:ens[a-z]*g|fbgn|wbgene)\d{6,}(?:\.\d+)?)"
 _JOINED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"{_ID}(?!\.\d+$)[-_.:|,;/ ]+\(?(?P<symbol>.+?)\)?$",
+        rf"{_ID}[-_.:|,;/ ]+\(?(?P<symbol>(?=.*[a-z]).+?)\)?$",
         rf"(?P<symbol>.+?)[-_.:|,;/ (]+{_ID}\)?$",
         r"(?P<symbol>[^|]+)\|(?P<id>\d+)$",
         r"(?P<symbol>.+)(?:__|--)chr\w+$",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scmrec._types import Ints
+from scmrec.features.detect._antibody_names import comparable_names
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._modality import NUMBERED_PEAK
 from scmrec.features.detect._names import are_symbols, feature_keys, glance, share_like
@@ -36,16 +37,16 @@ def shared_features(query: Assay, reference: Assay) -> tuple[Ints, Ints, Ints]:
         columns, ids = _in_order(_ids(keys))
         return columns, columns, ids
     best = np.empty((2, 0), np.intp)
-    for names, others in product([query.names, *query.aliases], [reference.names, *reference.aliases]):
+    lists = [query.names, *query.aliases], [reference.names, *reference.aliases]
+    if are_panels := query.modality == reference.modality == "protein":
+        lists[0].extend(comparable_names(query.names, reference.names))
+        lists[1].extend(comparable_names(reference.names, query.names))
+    for tried, (names, others) in enumerate(product(*lists)):
         in_query, in_reference = _distinct(names, query), _distinct(others, reference)
         found = in_reference.index.get_indexer(in_query.index)
         if np.count_nonzero(found >= 0) > best.shape[1]:
             best = np.stack([in_query.to_numpy()[found >= 0], in_reference.to_numpy()[found[found >= 0]]])
-        if (
-            names is query.names
-            and others is reference.names
-            and 2 * best.shape[1] > min(len(names), len(others))
-        ):
+        if not (tried or are_panels) and 2 * best.shape[1] > min(len(names), len(others)):
             break
     use_query = are_symbols(query.names) and not are_symbols(reference.names)
     ids = _ids(feature_keys(query.names[best[0]] if use_query else reference.names[best[1]]))

@@ -1,23 +1,20 @@
 """Where genes lie: from a table, from `var`, or from a GTF, GFF3 or BED file."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from scmrec._types import Ints
-from scmrec.features.io._peaks import bioframe_module, parse_peaks
+from scmrec.features.io._gtf import read_gtf
+from scmrec.features.io._peaks import parse_peaks
 from scmrec.features.io._tables import (
     TableSource,
+    as_positions,
     as_text,
     file_format,
     find_column,
-    open_text,
     plain_heading,
     read_cells,
-    require_cells,
     require_file,
-    unreadable,
 )
 
 _CHROM = ("chrom", "chromosome", "chr", "seqname", "seqnames", "seqid", "contig", "chromosomename")
@@ -33,9 +30,6 @@ _NAMES = (
     *("mgisymbol", "id", "geneid", "geneids", "genestableid", "ensemblgeneid", "ensemblid", ""),
 )
 _MINUS = ("-", "-1", "-1.0", "\N{MINUS SIGN}", "minus", "reverse")
-# R writes round numbers as 1e+05, exactly. A spreadsheet's 1.2E+07 has lost digits, and is refused.
-_POSITION = r"\d{1,15}(\.0)?|\d{1,3}(,\d{3}){1,4}|\d(\.\d+)?e\+0\d"
-_LINES_AT_ONCE = 100_000
 
 
 def read_genes(source: TableSource) -> pd.DataFrame:
@@ -48,7 +42,7 @@ def read_genes(source: TableSource) -> pd.DataFrame:
         return _from_table(source, [source.index])
     path = require_file("genes", source)
     if file_format(path) in (".gtf", ".gff", ".gff3"):
-        return _from_table(_read_gtf(path), [])
+        return _from_table(read_gtf(path), [])
     cells = read_cells("genes", path)
     return _from_table(_as_bed(cells) if file_format(path) == ".bed" else _under_header(cells), [])
 
@@ -97,56 +91,13 @@ def _as_bed(cells: pd.DataFrame) -> pd.DataFrame:
     return table[~table["chrom"].str.match(r"#|track\b|browser\b|chrom$")]
 
 
-def _read_gtf(path: Path) -> pd.DataFrame:
-    # A file without lines for genes, such as UCSC's, has them for transcripts or at least exons.
-    for kind in ("(?:.*_|pseudo)?gene", "transcript|mRNA", "exon"):
-        if len(lines := _gtf_lines(path, kind)):
-            break
-    else:
-        raise ValueError(
-            f"genes={str(path)!r} has no gene, transcript or exon line with 9 tab-separated fields."
-        )
-    text = lines.pop("attributes")
-    lines["gene"] = _attribute(text, "gene_name", "(?:Name|gene)")
-    lines["gene_id"] = _attribute(text, "gene_id", "ID")
-    for name in ("start", "end"):
-        lines[name] = _positions(as_text(lines[name]))
-    genes = lines.groupby(["gene", "gene_id", "chrom", "strand"], sort=False, as_index=False)
-    return genes.agg({"start": "min", "end": "max"})
-
-
-def _gtf_lines(path: Path, kind: str) -> pd.DataFrame:
-    options = {"comment": "#", "quoting": 3, "dtype": object, "keep_default_na": False}
-    try:
-        with open_text(path) as file, bioframe_module() as bioframe:
-            chunks = bioframe.read_table(file, "gtf", chunksize=_LINES_AT_ONCE, **options)
-            kept = [chunk[chunk["feature"].str.fullmatch(kind, na=False)] for chunk in chunks]
-    except (UnicodeError, OSError, EOFError, pd.errors.ParserError) as error:
-        raise unreadable("genes", path, error) from error
-    return pd.concat(kept) if kept else pd.DataFrame()
-
-
-def _attribute(attributes: pd.Series, key: str, other_key: str) -> pd.Series:
-    first, second = (
-        as_text(as_text(attributes).str.extract(rf'(?:^|;)\s*{each}[ =]"?([^";]+)', expand=False))
-        for each in (key, other_key)
-    )
-    return first.where(first != "", second)
-
-
-def _positions(cells: pd.Series) -> pd.Series:
-    wanted = "a start or an end must be a whole number, written out in full"
-    require_cells(cells, cells.str.fullmatch(_POSITION), "genes", wanted)
-    return cells.str.replace(",", "").astype(np.float64).round().astype(np.int64)
-
-
 def _from_table(table: pd.DataFrame, names: list[pd.Index], *, own_names: bool = True) -> pd.DataFrame:
     if not _has_coordinates(table.columns):
         raise _no_header(table.columns)
     chrom, start, end = (as_text(table.iloc[:, find_column(table.columns, s)]) for s in _HEADINGS.values())
     # Rows without a place are genes that were not located, notes below the table, or the header again.
     placed = ((chrom != "") & (start != "") & (end != "") & (start != str(start.name))).to_numpy()
-    first, last = _positions(start[placed]).to_numpy(), _positions(end[placed]).to_numpy()
+    first, last = as_positions(start[placed]).to_numpy(), as_positions(end[placed]).to_numpy()
     genes = pd.DataFrame(
         {
             "chrom": chrom.to_numpy(object)[placed],

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 #: A table, or the path of a file that holds one.
@@ -18,6 +19,9 @@ TableSource: TypeAlias = pd.DataFrame | str | PathLike[str]
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _LINES_TO_JUDGE = 200
 _COMPRESSED = (".gz", ".bgz")
+# R writes round numbers as 1e+05, exactly. A spreadsheet's 1.2E+07 has lost digits, and is refused.
+_ALL_DIGITS = "|".join(rf"\d\.\d{{{power},}}E\+0{power}" for power in range(1, 10))
+_POSITION = rf"\d{{1,15}}(\.0)?|\d{{1,3}}(,\d{{3}}){{1,4}}|\d(\.\d+)?e\+0\d|{_ALL_DIGITS}"
 
 
 def require_file(option: str, source: object) -> Path:
@@ -70,6 +74,13 @@ def read_cells(option: str, path: Path) -> pd.DataFrame:
 def as_text(column: pd.Series) -> pd.Series:
     """A column as stripped text, with "" for what is missing."""
     return column.astype(object).where(column.notna(), "").astype(str).str.strip()
+
+
+def as_positions(cells: pd.Series) -> pd.Series:
+    """A column of text as positions on a chromosome."""
+    wanted = "a start or an end must be a whole number, written out in full"
+    require_cells(cells, cells.str.fullmatch(_POSITION), "genes", wanted)
+    return cells.str.replace(",", "").astype(np.float64).round().astype(np.int64)
 
 
 def plain_heading(heading: object) -> str:

@@ -9,6 +9,10 @@ from scmrec.features.io._peaks import overlaps
 
 # Bases before a gene's start that count as its promoter: the usual choice for gene activity.
 PROMOTER = 2000
+# Bases on either side of a gene's start sites that stand in for its body, whose direction is not known.
+# Narrower windows lose more accuracy (`benchmarks/peak_genes.py interval`).
+_START_WINDOW = 100_000
+_SHORTEST_GENE = 10
 # Peaks gather within this many bases of where genes start; the background is counted this far away.
 _START_WIDTH, _BACKGROUND = 250, 20_000
 # Real peaks gather 2 to 6 times on their own genome's starts, and 0.9 to 1.1 times on another's.
@@ -18,6 +22,16 @@ _ENOUGH_PEAKS = 100
 _PEAKS_TO_JUDGE = 30_000
 # Two builds of one genome have the same large chromosomes, and two species seldom do.
 _LARGE_CHROMOSOME = 0.005
+
+
+def gene_regions(genes: pd.DataFrame) -> pd.DataFrame:
+    """Where a peak counts for each gene: its body and promoter, or a window if only its starts are known.
+
+    10x's `interval` spans a gene's start sites, so that many are a base or two long, as no gene is.
+    """
+    if (genes["end"] - genes["start"]).quantile(0.1) > _SHORTEST_GENE:
+        return with_promoters(genes)
+    return genes.assign(start=np.maximum(genes["start"] - _START_WINDOW, 0), end=genes["end"] + _START_WINDOW)
 
 
 def with_promoters(genes: pd.DataFrame) -> pd.DataFrame:

@@ -15,8 +15,8 @@ from scmrec.features.detect._shared import shared_features
 from scmrec.features.io._genes import intervals_in_var, locate_peaks, read_genes
 from scmrec.features.io._peaks import incidence, overlaps
 from scmrec.features.io._tables import TableSource
-from scmrec.features.links._activity import genome_doubts, with_promoters
-from scmrec.features.links._antibodies import antibody_genes
+from scmrec.features.links._activity import gene_regions, genome_doubts
+from scmrec.features.links._antibodies import link_antibodies
 from scmrec.features.links._table import Lookup, read_links
 
 #: The columns that hold positions, in a side that is a map.
@@ -50,23 +50,21 @@ def find_links(
 
 def _usual_links(first: Assay, second: Assay, genes: TableSource | None) -> tuple[csr_array, _Diagnosis]:
     shape, kinds = (len(first.names), len(second.names)), (first.modality, second.modality)
-    if kinds == ("atac", "rna") and (located := _locate_genes(second, genes)) is not None:
-        return _link_genes(_locate_peaks(first), *located, shape)
+    if kinds == ("atac", "rna") and (located := locate_genes(second, genes)) is not None:
+        return _link_genes(require_peaks(first), *located, shape)
     if genes is not None:
         raise ValueError(
             f"genes= links peaks to genes, but the sides look like {' and '.join(map(repr, kinds))}. "
             'Leave it out, or say which side is which with modality=("atac", "rna").'
         )
     if kinds == ("protein", "rna"):
-        targets = antibody_genes(first.names)
-        found, columns = Lookup.of(second).find(targets["name"])
-        return incidence(targets["position"].to_numpy()[found], columns, shape), list
+        return incidence(*link_antibodies(first.names, Lookup.of(second)), shape), list
     rows, columns, _ = shared_features(first, second)
     kept = ~first.names[rows].str.casefold().isin(POSITION_NAMES) & (share_like(first.names, AXIS) <= 0.5)
     return incidence(rows[kept], columns[kept], shape), list
 
 
-def _locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+def locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """All genes of the annotation, and those that the side measures, indexed by their column."""
     if genes is None:
         own = intervals_in_var(rna.var, rna.names)
@@ -82,7 +80,8 @@ def _locate_genes(rna: Assay, genes: TableSource | None) -> tuple[pd.DataFrame, 
     return annotation, annotation.iloc[rows].set_axis(columns)
 
 
-def _locate_peaks(atac: Assay) -> pd.DataFrame:
+def require_peaks(atac: Assay) -> pd.DataFrame:
+    """The intervals of the side's peaks, indexed by their column."""
     if (peaks := locate_peaks(atac.var, atac.names)) is None:
         raise ValueError(
             f"The {atac.side}'s peaks have no coordinates: their names look like {atac.names[0]!r}. Name "
@@ -94,7 +93,7 @@ def _locate_peaks(atac: Assay) -> pd.DataFrame:
 def _link_genes(
     peaks: pd.DataFrame, annotation: pd.DataFrame, measured: pd.DataFrame, shape: tuple[int, int]
 ) -> tuple[csr_array, _Diagnosis]:
-    pairs = overlaps(peaks, with_promoters(measured))
+    pairs = overlaps(peaks, gene_regions(measured))
     if not len(pairs[0]):
         peak, gene = ("{chrom}:{start}-{end}".format(**table.iloc[0]) for table in (peaks, measured))
         raise ValueError(

@@ -98,7 +98,7 @@ def fit_link_space(
     # Each side loses its own depth alone, or the true links would differ from shuffled ones by that step.
     profiles = [_without(_depth_directions([side]), side.profiles) for side in sides]
     checked, doubts = check_links(profiles[0], profiles[1], sides[0].masses, rng)
-    notes = {
+    notes: dict[str, Any] = {
         "linked_features": len(importance),
         "linked_features_used": len(kept),
         **{
@@ -106,6 +106,9 @@ def fit_link_space(
             for a, at in zip(assays, weights.nonzero(), strict=True)
         },
     }
+    for assay, other, at in zip(assays, assays[::-1], weights.nonzero(), strict=True):
+        if (assay.modality, other.modality) == ("protein", "rna"):
+            notes["antibodies_without_gene"] = assay.names.delete(np.unique(at)).tolist()
     maps = [_map(side, normalise, axes) for side, normalise in zip(sides, normalisers, strict=True)]
     return LinkSpace(maps, notes | checked, doubts)
 
