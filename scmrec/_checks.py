@@ -88,6 +88,8 @@ def per_side(option: str, value: PerSide[_T]) -> tuple[_T, _T]:
 
 def as_generator(rng: Seed) -> np.random.Generator:
     """The generator for a user's `rng`. It can spawn others, which one around a `RandomState` cannot."""
+    if isinstance(rng, np.random.RandomState):
+        return np.random.default_rng(rng.randint(2**63, dtype=np.int64))
     try:
         made = np.random.default_rng(rng)
     except (TypeError, ValueError):

@@ -56,7 +56,7 @@ class Semidefinite:
                 f'{n:,} and {m:,}. Keep the recursion on with fewer parts, or use matcher="sinkhorn".'
             )
         problem = in_float64(problem)
-        if problem.dx is None:
+        if problem.dx is None or n * m == 1:
             plan = exact(problem)
             return Relaxation(plan, _value(problem, plan), _value(problem, plan))
         lifted, lower_bound = _solve_lifted(problem)

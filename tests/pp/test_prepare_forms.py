@@ -172,6 +172,7 @@ def test_files_are_sampled_and_read_in_blocks(pair, form, opening, tmp_path, mon
 def open_zarr(path, stored, opening):
     if opening == "lazy":
         pytest.importorskip("xarray")
+        pytest.importorskip("anndata", minversion="0.12")
         return anndata.experimental.read_lazy(path)
     import zarr
 

@@ -20,17 +20,18 @@ def lazy_rows(matrix: Any, rows: slice | Ints) -> Any:
 
     if "distributed" in sys.modules and sys.modules["distributed"].futures_of(matrix):
         # Persisted chunks are in the cluster's memory, where only the scheduler can find them.
-        return compute(matrix[rows], scheduler=None)
+        return compute(matrix[rows], here=False)
     return dask.optimize(matrix[rows])[0]
 
 
-def compute(stored: Any, scheduler: str | None = "synchronous") -> Any:
-    """A Dask array's values, computed in this thread; anything else as it is."""
+def compute(stored: Any, *, here: bool = True) -> Any:
+    """A Dask array's values, by default computed in this thread; anything else as it is."""
     if not is_lazy(stored):
         return stored
     import dask
 
-    (grid,) = dask.compute(stored.to_delayed().tolist(), scheduler=scheduler)
+    # Asked for by its name, the synchronous scheduler warns beside a client in some releases.
+    (grid,) = dask.compute(stored.to_delayed().tolist(), scheduler=dask.get if here else None)
     if sparse.issparse(grid[0][0]):
         return sparse.vstack([sparse.hstack(chunks) for chunks in grid], "csr")
     return np.block(grid)
