@@ -2,6 +2,9 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+import scmrec
 
 ROOT = Path(__file__).parents[1]
 
@@ -25,3 +28,20 @@ def test_the_readme_example_labels_the_query():
     query = run_examples("README.md")["query"]
     plt.close("all")
     assert (query.obs["mrec_cell_type"].astype(str) == query.obs["cell_type"].astype(str)).mean() > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:::scanpy", "ignore:FigureCanvasAgg is non-interactive")
+def test_the_page_on_plots_draws_a_transferred_umap_and_imputed_genes(tmp_path, monkeypatch):
+    import matplotlib.pyplot as plt
+
+    monkeypatch.chdir(tmp_path)
+    query, reference = scmrec.datasets.pbmc()
+    scmrec.pp.mrec_prepare(query, reference)
+    scmrec.tl.mrec_align(query, reference, labels="cell_type")
+    reference.obsm["X_umap"] = reference.obsm["X_mrec"][:, :2]
+    run_examples("docs/plots.md", scmrec=scmrec, query=query, reference=reference)
+    (ax,) = (ax for n in plt.get_fignums() for ax in plt.figure(n).axes if ax.get_title() == "CD3D")
+    plt.close("all")
+    np.testing.assert_allclose(
+        np.sort(ax.collections[0].get_array()), np.sort(query.obsm["mrec_imputed"]["CD3D"])
+    )

@@ -52,6 +52,7 @@ def run(options: Namespace) -> None:
 
     from scmrec._cli._read import file_of, read_pair
     from scmrec._cli._summary import summarise
+    from scmrec._cli._umap import umap_of
     from scmrec._cli._write import write_outputs
 
     tables = [preparing[name] for name in ("genes", "links") if name in preparing]
@@ -66,7 +67,7 @@ def run(options: Namespace) -> None:
         )
         summary = summarise(query, reference, sources, key)
         if options.umap or options.impute:
-            entry = _umap_of(reference, key, both.get("rng", 0)) if options.umap else None
+            entry = umap_of(reference, key, both.get("rng", 0)) if options.umap else None
             scmrec.tl.mrec_transfer(query, reference, obsm=entry, var_names=options.impute, key=key, **both)
         write_outputs(drafts, query, reference, summary)
     written = ", ".join(str(path) for name in OUTPUTS if (path := getattr(options, name)))
@@ -96,23 +97,3 @@ def _check_names(reference: "AnnData", labels: list[str], genes: list[str] | Non
         read_column(reference, "reference", column, cure)
     if genes and reference.X is not None:
         find_features(store.read_input(reference, "reference", None), genes)
-
-
-def _umap_of(reference: "AnnData", key: str, seed: int) -> str:
-    """The entry of the reference's UMAP. If it has none, one is made of its side of the joint space."""
-    from scmrec import _store as store
-    from scmrec.pl._layout import entry_of
-
-    if (entry := entry_of(reference, "umap")) is not None:
-        return entry
-    import scanpy as sc
-
-    points = reference.obsm[store.joint_key(key)]
-    if len(points) <= (n_neighbors := 15):
-        raise ValueError(f"--umap needs more than {n_neighbors} reference cells. Leave it out.")
-    # An object of its own, so that the reference keeps its neighbour graph.
-    cells = sc.AnnData(points)
-    sc.pp.neighbors(cells, n_neighbors, n_pcs=0, random_state=seed % 2**32)
-    sc.tl.umap(cells, random_state=seed % 2**32)
-    reference.obsm["X_umap"] = cells.obsm[entry_of(cells, "umap")]
-    return "X_umap"

@@ -115,7 +115,8 @@ def test_probabilities_genes_and_the_umap_are_in_the_file_and_the_table(pair):
 
 # UMAP warns on import that it lacks TensorFlow.
 @pytest.mark.filterwarnings("ignore::ImportWarning")
-def test_a_reference_without_a_umap_gets_one():
+def test_a_reference_without_a_umap_gets_one(monkeypatch):
+    monkeypatch.setattr("scmrec._cli._umap._CELLS", 120)
     assert main([*ALIGN, "--umap", "-o", "out.h5ad", "--reference-output", "ref.h5ad"]) == 0
     query, reference = map(anndata.read_h5ad, ("out.h5ad", "ref.h5ad"))
     gaps = np.linalg.norm(query.obsm["mrec_X_umap"][:, None] - reference.obsm["X_umap"], axis=2)
