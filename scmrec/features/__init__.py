@@ -6,6 +6,7 @@ from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES
 from scmrec.features.embed._normalise import Normaliser
 from scmrec.features.io._source import Source, open_source
+from scmrec.features.links._peak_genes import peak_genes
 
 __all__ = [
     "MODALITIES",
@@ -15,6 +16,7 @@ __all__ = [
     "Source",
     "find_features",
     "open_source",
+    "peak_genes",
     "prepare",
     "prepare_alone",
     "read_expression",

@@ -3,6 +3,7 @@
 from scmrec.tl._align import mrec_align
 from scmrec.tl._harmonic import harmonic_align
 from scmrec.tl._outliers import mrec_outliers
+from scmrec.tl._peak_genes import mrec_peak_genes
 from scmrec.tl._phate import phate
 from scmrec.tl._phemd import phemd
 from scmrec.tl._register import mrec_register, mrec_transform_points
@@ -16,6 +17,7 @@ __all__ = [
     "harmonic_align",
     "mrec_align",
     "mrec_outliers",
+    "mrec_peak_genes",
     "mrec_register",
     "mrec_search",
     "mrec_transfer",
