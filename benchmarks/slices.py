@@ -31,7 +31,7 @@ from scmrec.models.spatial import _level, _model, _slice
 HERE = Path(__file__).parent
 WARNINGS = ("unrelated", "symmetric", "ambiguous")
 # Seconds after which a peer is stopped: on the whole pair, and on the sample.
-LONG, SHORT = 240, 60
+LONG, SHORT = 300, 60
 
 
 def equal_weights(slices, *, paired):
