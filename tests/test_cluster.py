@@ -86,6 +86,8 @@ def test_sub_problems_and_searches_run_on_the_workers(tmp_path):
 
 def test_a_call_inside_a_task_does_not_wait_for_the_thread_that_it_holds():
     pair = scmrec.datasets.simulated_rna(100, 100, n_genes=400)
-    with LocalCluster(**LOOPBACK | {"n_workers": 1}) as cluster, Client(cluster) as client:
-        query, _ = client.submit(scmrec.pp.mrec_prepare, *pair, copy=True).result(timeout=120)
+    # A worker in this process sees this process's client.
+    in_process = {"n_workers": 1, "processes": False, "protocol": "tcp://"}
+    with LocalCluster(**LOOPBACK | in_process) as cluster, Client(cluster) as client:
+        query, _ = client.submit(scmrec.pp.mrec_prepare, *pair, copy=True).result(timeout=60)
     np.testing.assert_allclose(query.obsm["mrec_prepared"], labelled(*pair)[0], atol=1e-4)
