@@ -113,16 +113,19 @@ def without_zeros(pair, damage, rng):
 
 
 def derived(name, pair, quick):
-    """Queries and references that are cut from a pair. `quick` keeps to its three commonest types."""
+    """Queries and references that are cut from a pair. `quick` keeps to a few of its types."""
     query, reference, _ = pair()
     truth, known = types(query), types(reference)
-    commonest = sorted(subsets.shared_types(truth, known), key=lambda each: -np.sum(truth == each))[:3]
+    by_size = sorted(subsets.shared_types(truth, known), key=lambda each: -np.sum(truth == each))
     for kind, make in {**subsets.HARD, "a rare reference type": subsets.thinned}.items():
         if quick and make in (subsets.missing_from_query, subsets.thinned):
             continue
         for index, (label, _, _) in enumerate(make(truth, known, np.random.default_rng(0))):
-            if not label or label in commonest or not (quick or make is subsets.missing_from_reference):
-                yield Case(kind, name, str(label), partial(cut, pair, make, index))
+            build = partial(cut, pair, make, index)
+            if not label or label in by_size[:3] or not (quick or make is subsets.missing_from_reference):
+                yield Case(kind, name, str(label), build)
+            elif make is subsets.missing_from_reference and label in by_size[3:9:2]:
+                yield Case("a rarer type missing from the reference", name, str(label), build)
 
 
 def all_cases(quick=False):

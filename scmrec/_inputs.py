@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.matchers import Limits, Matcher
 from scmrec.partition import Partitioner
 
@@ -28,9 +29,18 @@ class Side:
     batches: Ints | None = None
     #: Whether `values` are positions in space, and not measurements.
     positions: bool = False
+    #: Sparse counts of the genes that both sides measure. Cells outside a sample have empty rows.
+    counts: Any = None
+    #: From 0 to 1, how surely each barcode is a cell; None if all are.
+    quality: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def is_cell(self) -> Bools:
+        """The barcodes that fits may use."""
+        return np.ones(len(self), bool) if self.quality is None else self.quality == self.quality.max()
 
     def batch_rows(self) -> list[Ints]:
         """The rows of each batch, the largest first. A side without batches is one."""

@@ -8,6 +8,18 @@ from scmrec.geometry import Geometry
 
 
 @dataclass(frozen=True)
+class GroupCost:
+    """A further cost of matching query cell `i` to reference cell `j`: `table[rows[i], groups[j]]`, in nats.
+
+    The last row and the last column, which -1 names, are 0.
+    """
+
+    table: Floats
+    rows: Ints
+    groups: Ints
+
+
+@dataclass(frozen=True)
 class JointEmbedding:
     """Both sides in one space, where what is left to do is transport at squared distance."""
 
@@ -25,6 +37,8 @@ class JointEmbedding:
     max_partners: int = 16
     #: The true cost between given rows and columns, where `x` and `y` only approximate it.
     cost: Callable[[Ints, Ints], Floats] | None = None
+    #: What the cells' own genes say of each group of the reference.
+    group_cost: GroupCost | None = None
     #: The joint space to show to users, where it differs from `x` and `y`.
     shown: tuple[Floats, Floats] | None = None
     #: The geometries that the Gromov term compared; None in Wasserstein mode.

@@ -13,8 +13,8 @@ from scmrec._checks import suggest
 from scmrec._store._edit import Edit, check_pair, commit, obs_frame, read_record
 from scmrec._store._identity import identify, realign
 from scmrec._store._keys import RECORDS, joint_key, label_key, storable
-from scmrec._store._prepared import fingerprint, prepared_key
-from scmrec._types import Floats, Ints
+from scmrec._store._prepared import fingerprint, prepared_key, read_extra
+from scmrec._types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from scmrec.engine import Matching
@@ -29,6 +29,9 @@ class Alignment:
     joint: tuple[Floats, Floats] | None
     #: For each query cell, the factor on the confidence of its labels.
     agreement: Floats | None
+    #: For each side, the barcodes that are not nearly empty; None if all.
+    is_cell: tuple[Bools | None, Bools | None]
+    balance: float
 
 
 def open_alignment(query: AnnData, reference: AnnData, key: str) -> tuple[Edit, Edit, Edit]:
@@ -72,7 +75,7 @@ def put_alignment(
         notes=dict(matching.notes),
         doubts=list(matching.doubts),
         run=run,
-        reference=identify(reference, matching.joint[1]),
+        reference=identify(reference, matching.joint[1], matching.mapping),
     )
 
 
@@ -101,7 +104,15 @@ def read_alignment(query: AnnData, reference: AnnData, key: str) -> Alignment:
         realign(coupling, record["reference"], reference, y),
         None if x is None or y is None else (x, y),
         obs_frame(query)[name].to_numpy() if name in query.obs else None,
+        read_is_cell(query, reference, key),
+        float(record["notes"].get("balance", 0)),
     )
+
+
+def read_is_cell(query: AnnData, reference: AnnData, key: str) -> tuple[Bools | None, Bools | None]:
+    """For each side, the barcodes that `mrec_prepare` took for cells; None if all."""
+    first, second = (read_extra(side, prepared_key(query, key), "quality") for side in (query, reference))
+    return None if first is None else first[:, 0] == 1, None if second is None else second[:, 0] == 1
 
 
 def read_coupling(query: AnnData, reference: AnnData, key: str) -> csr_array:

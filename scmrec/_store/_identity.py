@@ -8,14 +8,15 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
 
+from scmrec._store._probe import require_same_values, take_probe
 from scmrec._types import Floats, Ints
 
 _CURE = "Use the reference as it was, or run scmrec.tl.mrec_align again."
 
 
-def identify(reference: AnnData, joint: Floats) -> dict[str, Any]:
-    """A hash of each cell's name, and a mark from its place in the joint space."""
-    return {"names": _hash_names(reference), "marks": _marks(joint)}
+def identify(reference: AnnData, joint: Floats, mapping: Ints) -> dict[str, Any]:
+    """A hash of each cell's name, a mark from its place in the joint space, and a probe of the values."""
+    return {"names": _hash_names(reference), "marks": _marks(joint), **take_probe(reference, mapping)}
 
 
 def realign(
@@ -35,6 +36,8 @@ def realign(
     if joint is not None:
         then, now = then ^ np.asarray(stored["marks"]), now ^ _marks(joint)
     if np.array_equal(then, now):
+        if joint is None:
+            require_same_values(stored, reference, np.arange(len(now)), _CURE)
         return coupling
     if joint is None and reference.obs_names.equals(pd.RangeIndex(len(now)).astype(str)):
         raise ValueError(
@@ -57,6 +60,8 @@ def realign(
             f"{n_lost:,} of the {used.sum():,} reference cells that the query was matched to are not in this "
             f"reference: it is another one, or was subset or renamed after aligning. {_CURE}"
         )
+    if joint is None:
+        require_same_values(stored, reference, places, _CURE)
     moved = (coupling.data, places[coupling.indices], coupling.indptr)
     return csr_array(moved, shape=(coupling.shape[0], len(now))).sorted_indices()
 

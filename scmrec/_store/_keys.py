@@ -6,7 +6,7 @@ DEFAULT_KEY = "mrec"
 #: Endings that the package keeps for itself, so that no transferred column or entry may have them.
 RESERVED = {
     "obs": ("match", "novelty", "agreement", "outlier_score"),
-    "obsm": ("coupling", "prepared", "linked", "imputed"),
+    "obsm": ("coupling", "prepared", "linked", "imputed", "prepared_counts", "prepared_quality"),
 }
 #: Endings of the package's other records in `uns`, which an alignment's own would replace.
 RECORDS = ("prepared", "joint", "outliers")

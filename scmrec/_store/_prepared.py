@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
+from scipy.sparse import csr_array, csr_matrix, issparse
 
 from scmrec._store._edit import Edit, commit, read_record
 from scmrec._store._keys import DEFAULT_KEY, label_key
@@ -22,6 +23,14 @@ class Prepared:
     coordinates: Floats
     #: Coordinates from linked features, comparable across two modalities.
     linked: Floats | None = None
+    #: Between two RNA sides: sparse counts of the highly variable genes, in the rows of a sample.
+    counts: Any = None
+    #: One column: how surely each barcode is a cell. None where all are.
+    quality: Floats | None = None
+
+
+# The fields of `Prepared` that are stored only where they are needed.
+_EXTRAS = ("linked", "counts", "quality")
 
 
 def fingerprint(*matrices: Floats) -> str:
@@ -54,8 +63,9 @@ def write_prepared(
     edits = Edit(query, "query", name), Edit(reference, "reference", name)
     for edit, side in zip(edits, sides, strict=True):
         edit.put("obsm", name, side.coordinates)
-        if side.linked is not None:
-            edit.put("obsm", label_key(key, "linked"), side.linked)
+        for extra in _EXTRAS:
+            if (value := getattr(side, extra)) is not None:
+                edit.put("obsm", _extra_key(name, extra), csr_matrix(value) if issparse(value) else value)
         edit.fields.update(notes, fingerprint=stamp, mode=mode, doubts=list(doubts))
     commit(*edits)
 
@@ -70,7 +80,6 @@ def read_prepared(
 ) -> tuple[Prepared, Prepared, Mapping[str, Any]]:
     """Both sides, and the query's record."""
     name = prepared_key(query, key)
-    linked = name.removesuffix("prepared") + "linked"
     sides, records = [], []
     for side, adata in (("query", query), ("reference", reference)):
         record = read_record(adata, name)
@@ -79,10 +88,7 @@ def read_prepared(
                 f"The {side} has no prepared coordinates. Run scmrec.pp.mrec_prepare(query, reference) "
                 "first, with the same key_added if you gave one, or name your own with use_rep=."
             )
-        has_links = linked in record["written"]["obsm"]
-        sides.append(
-            Prepared(np.asarray(adata.obsm[name]), np.asarray(adata.obsm[linked]) if has_links else None)
-        )
+        sides.append(Prepared(np.asarray(adata.obsm[name]), *(read_extra(adata, name, e) for e in _EXTRAS)))
         records.append(record)
     if records[0]["fingerprint"] != records[1]["fingerprint"]:
         raise ValueError(
@@ -91,3 +97,16 @@ def read_prepared(
             "scmrec.pp.mrec_prepare(query, reference) again, or give each pair its own key_added."
         )
     return sides[0], sides[1], records[0]
+
+
+def read_extra(adata: AnnData, name: str, extra: str) -> Any:
+    """What was stored beside the coordinates `name`, in memory; None if nothing was."""
+    record, key = read_record(adata, name), _extra_key(name, extra)
+    if record is None or key not in record["written"]["obsm"] or key not in adata.obsm:
+        return None
+    stored = adata.obsm[key].compute() if hasattr(adata.obsm[key], "compute") else adata.obsm[key]
+    return csr_array(stored) if issparse(stored) else np.asarray(stored)
+
+
+def _extra_key(name: str, extra: str) -> str:
+    return name.removesuffix("prepared") + extra if extra == "linked" else f"{name}_{extra}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from scmrec._blocks import map_rows
 from scmrec._checks import require_memory
@@ -118,6 +118,31 @@ def read_codes(name: str, codes: Any, n_cells: int, used: Ints) -> Ints | None:
         )
     codes = np.maximum(codes[used].astype(np.intp), -1)
     return codes if codes.max() >= 0 else None
+
+
+def read_counts(name: str, counts: Any, n_cells: int, used: Ints) -> csr_array | None:
+    """The used cells' counts."""
+    if counts is None:
+        return None
+    matrix = csr_array(counts if issparse(counts) else as_matrix("counts", counts), dtype=np.float32)
+    if (
+        matrix.shape[0] != n_cells
+        or not 0 <= matrix.data.min(initial=0) <= matrix.data.max(initial=0) < np.inf
+    ):
+        raise ValueError(
+            f"The {name}'s counts must have {n_cells} rows of finite values, none of them negative."
+        )
+    return matrix if len(used) == n_cells else matrix[used]
+
+
+def read_quality(name: str, quality: Any, n_cells: int, used: Ints) -> Floats | None:
+    """The used cells' quality; None where it tells none of them from another."""
+    if quality is None:
+        return None
+    values = np.asarray(quality, np.float32)
+    if values.shape != (n_cells,) or not ((values >= 0) & (values <= 1)).all():
+        raise ValueError(f"The {name}'s quality must be {n_cells} numbers from 0 to 1.")
+    return values[used] if values[used].min() < 1 else None
 
 
 def require_one_width(what: str, x: Floats, y: Floats) -> None:

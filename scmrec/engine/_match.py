@@ -11,7 +11,7 @@ from scmrec._checks import as_generator, require_choice, require_range, warn
 from scmrec._inputs import Settings
 from scmrec._types import Floats, PerSide, Seed
 from scmrec.engine._direct import require_direct_fits
-from scmrec.engine._pair import read_pair
+from scmrec.engine._pair import read_pair, with_measurements
 from scmrec.engine._result import Matching
 from scmrec.engine._run import run
 from scmrec.matchers import MATCHERS, Matcher
@@ -40,6 +40,8 @@ def match(
     weights: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     labels: tuple[ArrayLike | None, ArrayLike] | None = None,
     batches: ArrayLike | None = None,
+    counts: tuple[Any, Any] | None = None,
+    quality: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     partitioner: str | Partitioner = "kmeans",
     matcher: str | Matcher = "auto",
     n_clusters: int | Literal["auto"] = "auto",
@@ -88,6 +90,12 @@ def match(
         shape the distances. The query's, which may be None, are anchors: they are matched to their label.
     batches
         Integer codes of the batches that the reference is made of, for the correction.
+    counts
+        For the correction, both sides' counts of the same genes, dense or sparse. A few thousand cells are
+        enough: the others may have rows of zeros.
+    quality
+        For the correction, how surely each barcode of the query and of the reference is a cell, from 0 to 1.
+        One under 1 takes no part in any fit. A query cell's agreement is multiplied by it.
     partitioner
         `"kmeans"`, `"voronoi"`, `"hierarchical"`, `"cover"`, or a `scmrec.partition.Partitioner`.
     matcher
@@ -135,6 +143,7 @@ def match(
     with workers(n_jobs):
         cells = {"shared": shared, "cost": cost, "weights": weights, "labels": labels, "batches": batches}
         pair = read_pair(x, y, mode=mode, metric=metric, positions=positions, rng=generator, **cells)
+        pair = with_measurements(pair, counts, quality)
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))

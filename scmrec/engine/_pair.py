@@ -96,6 +96,22 @@ def read_pair(
     return Pair(replace(query, shared=xs), replace(reference, shared=ys), rows, columns, shape)
 
 
+def with_measurements(pair: Pair, counts: Any, quality: Any) -> Pair:
+    """The pair with the arguments `counts` and `quality` of `match`."""
+    used = pair.rows, pair.columns
+    matrices = list(map(arrays.read_counts, _NAMES, per_side("counts", counts), pair.shape, used))
+    if len({None if matrix is None else matrix.shape[1] for matrix in matrices}) > 1:
+        raise ValueError(
+            "counts takes a (query, reference) tuple of matrices with the same genes as columns."
+        )
+    qualities = map(arrays.read_quality, _NAMES, per_side("quality", quality), pair.shape, used)
+    query, reference = (
+        replace(side, counts=matrix, quality=own)
+        for side, matrix, own in zip((pair.query, pair.reference), matrices, qualities, strict=True)
+    )
+    return replace(pair, query=query, reference=reference)
+
+
 def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shared: Any, cost: Any) -> None:
     for metric in metrics:
         if not callable(metric):

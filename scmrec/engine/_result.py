@@ -24,7 +24,7 @@ class Matching:
     joint: tuple[Floats, Floats] = field(repr=False)
     #: From 0 to 1, how far other good solutions agree with this one.
     stability: float = 1.0
-    #: The same for each query cell, where the mode measures it.
+    #: The same for each query cell. Between batches with `counts`, how far its genes bear the match out.
     agreement: Floats | None = field(default=None, repr=False)
     #: What was chosen and measured on the way.
     notes: Mapping[str, str | float] = field(default_factory=dict)

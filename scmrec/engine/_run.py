@@ -41,11 +41,15 @@ def run(
         distortion=_distortion(coupling, pair, joint, measuring),
         joint=joint.shown or (joint.x, joint.y),
         stability=float(joint.stability),
-        agreement=joint.agreement,
+        agreement=_agreement(joint.agreement, pair.query.quality),
         notes={"balance": settings.balance_or(joint.balance), **joint.notes},
         doubts=joint.doubts,
     )
     return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
+
+
+def _agreement(of_model: Floats | None, quality: Floats | None) -> Floats | None:
+    return of_model if quality is None else quality if of_model is None else of_model * quality
 
 
 def _distortion(coupling: csr_array, pair: Pair, joint: JointEmbedding, rng: np.random.Generator) -> float:

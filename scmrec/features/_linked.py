@@ -1,8 +1,6 @@
 """Two sides that measure different things: a space for each, and a third from their links."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,13 +8,13 @@ from scipy.sparse import csr_array
 
 from scmrec._blocks import parallel_map
 from scmrec._types import Floats, Ints
+from scmrec.features._joint import prepare_joint
 from scmrec.features._within import prepare_within
 from scmrec.features.detect._assay import Assay, Preparation
 from scmrec.features.detect._shared import feature_ids, shared_features
-from scmrec.features.embed._embedding import Embedding
+from scmrec.features.embed._embedding import Embedding, SideBySide
 from scmrec.features.embed._normalise import Normaliser, detections, normaliser
-from scmrec.features.embed._recipes import embed, embed_alone
-from scmrec.features.io._sparse import Block
+from scmrec.features.embed._recipes import embed_alone
 from scmrec.features.io._tables import TableSource
 from scmrec.features.links._find import POSITION_NAMES, find_links
 from scmrec.features.links._space import fit_link_space
@@ -74,20 +72,12 @@ class _Own:
     def of_all(self, assay: Assay, linked: Embedding | None) -> tuple[Floats, Floats]:
         """Own and linked coordinates, from one pass over the matrix."""
         maps = tuple(each for each in (self.embedding, linked) if each is not None)
-        both = assay.map(_SideBySide(maps)) if maps else np.empty((assay.source.shape[0], 0))
+        both = assay.map(SideBySide(maps)) if maps else np.empty((assay.source.shape[0], 0))
         split = both.shape[1] - (0 if linked is None else linked(assay.sample[:1]).shape[1])
         own = _positions(assay) if self.embedding is None else np.ascontiguousarray(both[:, :split])
         shared = both[:, split:].astype(np.float32)
         shared[np.isnan(own[:, 0])] = np.nan
         return own, shared
-
-
-@dataclass(frozen=True)
-class _SideBySide:
-    maps: tuple[Callable[[Block], Floats], ...]
-
-    def __call__(self, block: Block) -> Floats:
-        return np.hstack([each(block) for each in self.maps])
 
 
 def _own(assay: Assay, n_comps: int, rng: np.random.Generator) -> _Own:
@@ -128,10 +118,8 @@ def _prepare_renamed(
     assays: list[Assay], weights: csr_array, n_comps: int, rng: np.random.Generator
 ) -> Preparation:
     columns = _one_to_one(assays, weights)
-    embeddings = embed(assays, columns, feature_ids(assays[1])[columns[1]], n_comps, rng)
-    x, y = (assay.map(embedding) for assay, embedding in zip(assays, embeddings, strict=True))
-    notes: dict[str, Any] = dict.fromkeys(("linked_features", "shared_features"), len(columns[0]))
-    return Preparation((x, y), "wasserstein", notes, [])
+    made = prepare_joint(assays, columns, feature_ids(assays[1])[columns[1]], n_comps, rng)
+    return replace(made, notes=made.notes | {"linked_features": len(columns[0])})
 
 
 def _one_to_one(assays: list[Assay], weights: csr_array) -> list[Ints]:

@@ -78,6 +78,8 @@ def mrec_prepare(
 
     `.obsm["mrec_prepared"]`
         The side's coordinates. An empty cell has a row of NaN.
+    `.obsm["mrec_prepared_counts"]`, `.obsm["mrec_prepared_quality"]`
+        For RNA, the counts of a sample of the cells; and, if some barcodes are nearly empty, which.
     `.uns["mrec_prepared"]`
         What was read and detected, and the fingerprint that ties the two sides together.
     """
@@ -97,7 +99,12 @@ def mrec_prepare(
     inputs = [_read(*side) for side in options]
     with workers(n_jobs):
         made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=as_generator(rng))
-    first, second = map(_store.Prepared, made.coordinates, made.linked or (None, None))
+    quality = [
+        None if own is None or own.min() == 1 else own[:, None] for own in made.quality or (None, None)
+    ]
+    first, second = map(
+        _store.Prepared, made.coordinates, made.linked or (None, None), made.counts or (None, None), quality
+    )
     _store.write_prepared(
         query, reference, (first, second), mode=made.mode, notes=made.notes, doubts=made.doubts, key=key_added
     )

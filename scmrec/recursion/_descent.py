@@ -39,9 +39,10 @@ def descend(
     free = rules.balance < 1 and joint.prior is not None
     masses = reference.weights * joint.prior if free else reference.weights  # type: ignore[operator]
     x = pin_anchors(joint.x, joint.y, query.labels, reference.labels)
+    tags = (None, None) if joint.group_cost is None else (joint.group_cost.rows, joint.group_cost.groups)
     root = Task(
-        Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels),
-        Cells(np.arange(len(masses), dtype=np.int32), joint.y, masses, reference.labels),
+        Cells(np.arange(len(x), dtype=np.int32), x, query.weights, query.labels, tags[0]),
+        Cells(np.arange(len(masses), dtype=np.int32), joint.y, masses, reference.labels, tags[1]),
     )
     if rules.balance == 1 and not rules.is_leaf(len(x), len(masses)):
         return _balanced(root, rules, rng)
@@ -134,6 +135,7 @@ def _rules(joint: JointEmbedding, settings: Settings, rng: np.random.Generator) 
         ),
         max_partners=min(joint.max_partners, max(_LEAST_PARTNERS, _CHEAP_ENTRIES // len(joint.x))),
         cost=joint.cost,
+        group_cost=None if joint.group_cost is None else joint.group_cost.table,
     )
 
 

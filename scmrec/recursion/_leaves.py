@@ -88,6 +88,10 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
         x[:, :-2] *= -2
         x /= rules.bandwidth / _EPSILON if rules.bandwidth else x[:, -1].mean() + y[:, -2].mean() or 1
         np.matmul(x, y.T, out=out)
+    if rules.group_cost is not None and query.tags is not None and reference.tags is not None:
+        tagged = np.flatnonzero(query.tags >= 0)
+        extra = (np.float32(_EPSILON) * rules.group_cost[query.tags[tagged]]).take(reference.tags, axis=1)
+        out[tagged if len(tagged) < len(out) else slice(None)] += extra
     bind_anchors(out, query.labels, reference.labels)
 
 

@@ -17,6 +17,8 @@ class Cells:
     points: Floats
     masses: Floats
     labels: Ints | None = None
+    #: The rows, or the columns, of `Rules.group_cost` that apply to them.
+    tags: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -28,6 +30,7 @@ class Cells:
             self.points.take(rows, axis=0),
             self.masses[rows] if masses is None else masses,
             None if self.labels is None else self.labels[rows],
+            None if self.tags is None else self.tags[rows],
         )
 
 
@@ -71,6 +74,8 @@ class Rules:
     reach: int
     max_partners: int
     cost: Callable[[Ints, Ints], Floats] | None
+    #: A further cost between tagged cells, in multiples of the entropic regularisation.
+    group_cost: Floats | None
 
     def is_leaf(self, n_rows: int, n_columns: int) -> bool:
         """Whether the matcher gets this many query and reference cells as they are."""

@@ -16,7 +16,7 @@ from scmrec._types import Floats
 from scmrec.engine import Matching
 from scmrec.tl._labels import Labelling, count_votes
 from scmrec.tl._request import Request, read_request
-from scmrec.transfer import familiarity, novelty
+from scmrec.transfer import novelty
 
 
 class Job:
@@ -55,16 +55,21 @@ class Job:
         }
         saved = {name: plain(value) for name, value in settings.items() if value is not None}
 
+        is_cell = store.read_is_cell(self.query, self.reference, self.labelling.key)
+
         def judge_cells() -> Floats | None:
-            scores, agreement = novelty(matching.coupling, x, y, rng), matching.agreement
+            scores, agreement = novelty(matching.coupling, x, y, rng, is_cell), matching.agreement
             # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
             if settings["mode"] == "wasserstein":
-                agreement = familiarity(scores) * (1 if agreement is None else agreement)
+                scores -= 0 if agreement is None else np.log(np.maximum(agreement, 1e-30))
+                agreement = np.exp(-np.nan_to_num(scores))
             judged = replace(matching, joint=(x, y), agreement=agreement)
             store.put_alignment(self._edits, judged, scores, saved, self.labelling.key)
             return agreement
 
-        alignment = store.Alignment(matching.coupling, (x, y), None)
+        alignment = store.Alignment(
+            matching.coupling, (x, y), None, is_cell, float(matching.notes.get("balance", 0))
+        )
         steps: list[Callable[[], Any]] = [judge_cells]
         steps += [partial(count_votes, alignment, labels) for labels in self._labels]
         agreement, *counts = parallel_map(call, steps)

@@ -11,7 +11,7 @@ from scmrec import _store as store
 from scmrec._checks import require_memory, require_range
 from scmrec._types import Floats
 from scmrec.tl._columns import as_labels, read_column
-from scmrec.transfer import Vote, confidence, vote
+from scmrec.transfer import Confidence, Vote, confidence, vote
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Labelling:
         if self.probabilities:
             n_cells, n_labels = edit.adata.n_obs, len(labels.categories)
             request = f"A table of {n_cells:,} cells by {n_labels:,} labels"
-            require_memory(4 * n_cells * n_labels, request, "Leave probabilities=False.")
+            require_memory(12 * n_cells * n_labels, request, "Leave probabilities=False.")
         return labels
 
     def put(
@@ -42,27 +42,34 @@ class Labelling:
         reference: AnnData,
         column: str,
         labels: Any,
-        votes: tuple[Vote, Floats],
+        votes: tuple[Vote, Confidence],
         agreement: Floats | None,
     ) -> None:
         """Put the result of `count_votes` into the edit."""
-        tally, certainty = votes
-        certainty = certainty if agreement is None else certainty * agreement
+        tally, sureness = votes
+        certainty = sureness.of_winners if agreement is None else sureness.of_winners * agreement
         winners = np.where(certainty >= self.min_confidence, tally.winners, -1)
         store.put_labels(
             edit,
             column,
             pd.Categorical.from_codes(winners, dtype=labels.dtype),
             certainty,
-            tally.shares.astype(np.float32).toarray() if self.probabilities else None,
+            sureness.probabilities(tally, agreement) if self.probabilities else None,
             reference.uns.get(f"{column}_colors"),
             self.key,
         )
 
 
-def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Vote, Floats]:
+def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Vote, Confidence]:
     """The coupling's vote on `labels`, and its confidence where the match itself is trusted."""
     tally = vote(alignment.coupling, labels.codes, len(labels.categories))
-    x, y = alignment.joint or (None, None)
     # A seed of its own gives a column the same confidence whenever it is transferred.
-    return tally, confidence(tally, alignment.coupling, labels.codes, x, y, np.random.default_rng(0))
+    return tally, confidence(
+        tally,
+        alignment.coupling,
+        labels.codes,
+        alignment.joint,
+        np.random.default_rng(0),
+        alignment.is_cell,
+        alignment.balance,
+    )

@@ -1,43 +1,110 @@
 """The probability that a transferred label is right."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from scmrec._blocks import kernel
 from scmrec._rows import row_peaks
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.graph import neighbors
-from scmrec.transfer._pools import draw_pools, signal
+from scmrec.transfer._pools import IsCell, draw_pools, signal
 from scmrec.transfer._vote import Vote
 
 _NEIGHBOURS = 15
+# The log odds that a label is right are `vote_signs` times these weights, plus the last number.
+# benchmarks/calibration.py fits them.
+_WEIGHTS = (0.17, 0.3, 0.55, 0.0)
+# No share is believed to be nearer than this to 0 or 1.
+_SLACK = 0.01
 # The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the
 # same, as a share of the usual rate.
 _NAMELESS, _LEAK = 0.02, 0.1
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """How sure a vote is, if the reference has the cell's type."""
+
+    #: The probability that each winner is right; 0 where there is none.
+    of_winners: Floats
+    #: For each query cell, the codes of its nearest labelled reference cells; None without a joint space.
+    nearby: Ints | None = None
+
+    def probabilities(self, tally: Vote, agreement: Floats | None) -> Floats:
+        """Cells by labels. A winner has its own probability, and the others share the rest by their votes.
+
+        As far as the match itself is in doubt, all labels that the reference has are equally likely.
+        """
+        table = tally.shares.astype(np.float32).toarray()
+        rows, present = np.flatnonzero(tally.winners >= 0), tally.present.astype(np.float32)
+        table = table[rows] + _SLACK * present / present.sum()
+        for codes in () if self.nearby is None else self.nearby[rows].T:
+            table[np.arange(len(rows)), codes] += 1 / _NEIGHBOURS
+        winners, sure = (np.arange(len(rows)), tally.winners[rows]), self.of_winners[rows]
+        table[winners] = 0
+        table *= ((1 - sure) / np.maximum(table.sum(axis=1), 1e-30))[:, None]
+        # No label is likelier than the one that was given.
+        np.minimum(table, (1 - _SLACK) * sure[:, None], out=table)
+        table[winners] = np.maximum(sure, 1e-30)
+        trust = (
+            np.float32(1) if agreement is None else np.maximum(agreement[rows, None], 1e-3).astype(np.float32)
+        )
+        whole = np.zeros(tally.shares.shape, np.float32)
+        whole[rows] = (
+            table * (trust / table.sum(axis=1, keepdims=True)) + (1 - trust) * present / present.sum()
+        )
+        return whole
 
 
 def confidence(
     tally: Vote,
     coupling: sparse.csr_array,
     codes: Ints,
-    x: Floats | None,
-    y: Floats | None,
+    joint: tuple[Floats, Floats] | None,
     rng: np.random.Generator,
-) -> Floats:
-    """The probability that each winner is right; 0 where there is none.
+    is_cell: IsCell = (None, None),
+    balance: float = 0.0,
+) -> Confidence:
+    """Calibrate a vote on the reference's label `codes`.
 
-    A sharp coupling votes unanimously even at the border of two types, so the winner's share is averaged
-    with two wider votes. The last needs the joint space, `x` and `y`; without it, the second counts twice.
+    A sharp coupling votes unanimously even at the border of two types, so two wider votes count too. The
+    second needs the `joint` space; without it, the first counts twice.
+    """
+    voted = tally.winners >= 0
+    if not voted.any() or np.count_nonzero(tally.present) == 1:
+        certainty, nearby = voted.astype(np.float64), None
+    else:
+        nearby = None if joint is None else _neighbour_codes(voted, codes >= 0, codes, joint, is_cell, rng)
+        certainty = expit(vote_signs(tally, coupling, codes, nearby, balance) @ _WEIGHTS[:-1] + _WEIGHTS[-1])
+    if joint is not None and voted.any() and (codes < 0).any():
+        certainty *= _coverage(
+            *_neighbour_codes(voted, np.ones(len(codes), bool), codes, joint, is_cell, rng)
+        )
+    return Confidence(np.where(voted, certainty, 0).astype(np.float32), None if nearby is None else nearby[0])
+
+
+def vote_signs(
+    tally: Vote, coupling: sparse.csr_array, codes: Ints, nearby: tuple[Ints, Ints] | None, balance: float
+) -> Floats:
+    """The winner's log odds in the cell's own vote, in the round trip, and among its neighbours.
+
+    A `balance` forces cells into other types wherever the shares differ, and then only the neighbours tell.
     """
     shares = row_peaks(tally.shares)[1]
-    if not shares.any():
-        return shares.astype(np.float32)
-    consistency = _round_trip(tally.winners, shares, coupling, codes)
-    nearby = consistency if x is None or y is None else _nearby(tally.winners, consistency, codes, x, y, rng)
-    certainty = np.minimum((shares + consistency + nearby) / 3, 1)
-    if x is not None and y is not None and (codes < 0).any():
-        certainty *= _coverage(tally.winners, codes, x, y, rng)
-    return np.where(shares > 0, certainty, 0).astype(np.float32)
+    own, round_trip = (
+        np.log((each + _SLACK) / (1 + _SLACK - each))
+        for each in (shares, _round_trip(tally.winners, shares, coupling, codes))
+    )
+    if nearby is None:
+        return np.column_stack([own, round_trip, round_trip])
+    found = np.count_nonzero(nearby[0] == tally.winners[:, None], axis=1)
+    # A rare label cannot fill all the places. Half a cell is Jeffreys' prior.
+    room = np.minimum(np.bincount(nearby[1], minlength=len(tally.present)), _NEIGHBOURS)[tally.winners]
+    around = np.log((found + 0.5) / (room - found + 0.5))
+    return np.column_stack([*(each + balance * (around - each) for each in (own, round_trip)), around])
 
 
 def _round_trip(winners: Ints, shares: Floats, coupling: sparse.csr_array, codes: Ints) -> Floats:
@@ -72,30 +139,24 @@ def _count_round_trips(
         out[i] = won / electors if electors > 0 else 0
 
 
-def _nearby(
-    winners: Ints, fallback: Floats, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
-) -> Floats:
-    """The winner's share of the nearest labelled cells, out of as many as its label could fill."""
-    near, pooled = _neighbour_codes(winners, np.flatnonzero(codes >= 0), codes, x, y, rng)
-    found = np.count_nonzero(near == winners[:, None], axis=1)
-    room = np.minimum(np.bincount(pooled, minlength=winners.max() + 1), _NEIGHBOURS)[winners]
-    return np.where(room > 0, found / np.maximum(room, 1), fallback)
-
-
-def _coverage(winners: Ints, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+def _coverage(near: Ints, pooled: Ints) -> Floats:
     """The probability that labels near a cell are missing at random, and not for its whole type."""
-    near, pooled = _neighbour_codes(winners, np.arange(len(codes)), codes, x, y, rng)
     labelled, usual = np.count_nonzero(near >= 0, axis=1), np.count_nonzero(pooled >= 0) / (len(pooled) + 1)
     odds = _NAMELESS * _LEAK**labelled * ((1 - _LEAK * usual) / (1 - usual)) ** (near.shape[1] - labelled)
     return np.asarray(1 / (1 + odds))
 
 
 def _neighbour_codes(
-    winners: Ints, columns: Ints, codes: Ints, x: Floats, y: Floats, rng: np.random.Generator
+    in_x: Bools,
+    in_y: Bools,
+    codes: Ints,
+    joint: tuple[Floats, Floats],
+    is_cell: IsCell,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Ints]:
-    """The codes of each query cell's neighbours in a pool drawn from `columns`, and of the whole pool."""
-    pools = draw_pools(x, y, np.flatnonzero(winners >= 0), columns, rng)
+    """The codes of each query cell's neighbours in a pool drawn from `in_y`, and of the whole pool."""
+    pools = draw_pools(*joint, in_x, in_y, is_cell, rng)
     space = signal(pools.x, pools.y)
     pooled = codes[pools.columns]
     near = pooled[neighbors(pools.y @ space, _NEIGHBOURS, queries=pools.x @ space, rng=rng)[0]]
-    return near[pools.stand_ins(x, space, rng)], pooled
+    return near[pools.stand_ins(joint[0], space, rng)], pooled

@@ -1,14 +1,18 @@
 """Samples of both sides that stand for all cells, in the space where their neighbours mean most."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from scmrec._blocks import sample_rows
 from scmrec._linalg import Affine, scatter, whitening, wiener_gains
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.geometry import fit_frame, inliers
 from scmrec.graph import nearby, neighbors
+
+#: For each side, which barcodes are cells; None if all are.
+IsCell: TypeAlias = tuple[Bools | None, Bools | None]
 
 _POOL = 4096
 # The noise is the scatter of so many cells around the mean of so many neighbours.
@@ -31,14 +35,20 @@ class Pools:
     def stand_ins(self, x: Floats, space: Floats, rng: np.random.Generator) -> Ints:
         """For each query cell a nearby cell of the pool, after the map `space`; itself if it is there."""
         found: Ints = np.zeros(len(x), np.intp)
-        if len(self.rows) == _POOL:
+        if len(self.rows) < len(x):
             found = nearby(self.x @ space, x, rng, to_points=self.frame.then(space))
         found[self.rows] = np.arange(len(self.rows))
         return found
 
 
-def draw_pools(x: Floats, y: Floats, rows: Ints, columns: Ints, rng: np.random.Generator) -> Pools:
-    """Sample these `rows` of `x` and these `columns` of `y`, but no empty cell, whose coordinates are 0."""
+def draw_pools(
+    x: Floats, y: Floats, in_x: Bools, in_y: Bools, is_cell: IsCell, rng: np.random.Generator
+) -> Pools:
+    """Sample these rows of `x` and of `y`, but no barcode that is nearly empty, or empty and so at 0."""
+    rows, columns = (
+        np.flatnonzero(wanted if cells is None or not (wanted & cells).any() else wanted & cells)
+        for wanted, cells in zip((in_x, in_y), is_cell, strict=True)
+    )
     rows, columns = (each[sample_rows(len(each), _POOL, rng)] for each in (rows, columns))
     if (filled := y[columns].any(axis=1)).any():
         columns = columns[filled]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from scmrec._rows import row_peaks, row_shares
-from scmrec._types import Ints
+from scmrec._types import Bools, Ints
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Vote:
     winners: Ints
     #: Query cells x labels: each label's share of the mass that voted.
     shares: sparse.csr_array
+    #: The labels that any reference cell has.
+    present: Bools
 
 
 def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Vote:
@@ -27,4 +29,8 @@ def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Vote:
     entries = coupling.data, columns.take(coupling.indices).astype(coupling.indices.dtype), coupling.indptr
     relabelled = sparse.csr_array(entries, shape=(coupling.shape[0], n_labels + 1))
     mass = relabelled @ sparse.eye_array(n_labels + 1, n_labels, format="csr")
-    return Vote(winners=row_peaks(mass)[0], shares=row_shares(mass))
+    return Vote(
+        winners=row_peaks(mass)[0],
+        shares=row_shares(mass),
+        present=np.bincount(columns, minlength=n_labels + 1)[:-1] > 0,
+    )

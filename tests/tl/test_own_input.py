@@ -47,7 +47,7 @@ def test_columns_of_a_table_are_compared_by_name(pair):
         table = pd.DataFrame(side.obsm["mrec_prepared"], side.obs_names, list("abcdef"))
         side.obsm["table"] = table.iloc[:, ::step]
     mrec_align(*pair, use_rep="table", mode="wasserstein", key_added="k")
-    mrec_align(*pair)
+    mrec_align(*pair, use_rep="mrec_prepared", mode="wasserstein")
     assert list(pair[0].obs["k_match"]) == list(pair[0].obs["mrec_match"])
 
 

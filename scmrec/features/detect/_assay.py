@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,13 +53,25 @@ class Assay:
     aliases: list[pd.Index]
     var: pd.DataFrame
     positions: Floats | None
+    #: Sums the source's features into those of `sample` and `names`, where they differ.
+    merge: Any = None
+
+    def take(self, rows: Ints) -> Block:
+        """These rows, with the features of the sample."""
+        return self.source.take(rows) if self.merge is None else self.source.take(rows) @ self.merge
 
     def map(self, function: Callable[[Block], Floats]) -> Floats:
         """`function` of all rows, which are not read again if the sample holds them all."""
         source = self.source
         if len(self.sampled) == source.shape[0]:
             source = source.loaded(self.sample)
+        elif self.merge is not None:
+            function = partial(_after_merge, self.merge, function)
         return source.map(function, f"Preparing the {self.side}")
+
+
+def _after_merge(merge: Any, function: Callable[[Block], Floats], block: Block) -> Floats:
+    return function(block @ merge)
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,10 @@ class Preparation:
     notes: dict[str, Any]
     doubts: list[str]
     linked: tuple[Floats, Floats] | None = None
+    #: Between two RNA sides, the sparse counts of a sample of each side's cells.
+    counts: tuple[Any, ...] | None = None
+    #: Within one modality, how surely each barcode is a cell.
+    quality: tuple[Floats, Floats] | None = None
 
 
 def open_assays(query: Input, reference: Input, has_genes: bool, rng: np.random.Generator) -> list[Assay]:
@@ -181,8 +198,7 @@ def _settled(assay: Assay) -> Assay:
     if values.kind == "plain" and assay.modality in ("rna", "atac"):
         raise ValueError(
             f"{where} has negative values, so it looks scaled, but {assay.modality.upper()} must be counts "
-            f"or log-normalised. Name the layer of counts with layer=, keep them in {assay.side}.raw, "
-            'or take the values as they are with modality="other".'
+            f"or log-normalised. Name the layer of counts with layer=, or keep them in {assay.side}.raw."
         )
     is_intensity = assay.modality == "protein" and not values.proven
     if assay.modality != "other" and not is_intensity:

@@ -1,5 +1,6 @@
 """The fitted map from blocks of raw rows to coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,3 +39,13 @@ class Embedding:
         if not self.has_origin:
             coordinates[factors == 0] = np.nan
         return coordinates
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Several maps of a block, for one pass over a matrix."""
+
+    maps: tuple[Callable[[Block], Floats], ...]
+
+    def __call__(self, block: Block) -> Floats:
+        return np.hstack([each(block) for each in self.maps])

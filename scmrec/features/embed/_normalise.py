@@ -133,15 +133,19 @@ def idf_weights(detected: Floats) -> Floats:
     return np.asarray((detected + _IDF_FLOOR * max(float(detected.mean()), 1e-6)) ** -0.5, np.float32)
 
 
-def median_depth(sides: list[tuple[Block, Floats]]) -> float:
+def count_units(counts: Block, counted: Floats | None) -> Floats:
+    """What stands for one count in each cell whose counts were rescaled: its smallest `counted` value."""
+    if counted is not None and not counted.all():
+        counts = take_columns(counts, np.flatnonzero(counted))
+    units, filled = np.ones(counts.shape[0], np.float32), np.flatnonzero(np.diff(counts.indptr))
+    units[filled] = np.minimum.reduceat(counts.data, counts.indptr[filled])
+    return np.asarray(np.maximum(units, counts @ np.full(counts.shape[1], 1 / _DEEPEST, np.float32)))
+
+
+def median_depth(linear: tuple[Block, Floats], counted: Floats | None) -> float:
     """The median total of cells given by `Normaliser.linear` with the default target.
 
-    A cell's smallest value is taken for one count, so the answer is the same whether or not the
-    counts were normalised before.
+    The answer is the same whether or not the counts were normalised before.
     """
-    depths = []
-    for counts, factors in sides:
-        filled = np.flatnonzero(np.diff(counts.indptr))
-        per_count = np.minimum.reduceat(counts.data, counts.indptr[filled]) * factors[filled]
-        depths.append(TARGET / per_count[per_count > 0])
-    return min(float(np.median(np.concatenate(depths))), _DEEPEST)
+    per_count = count_units(linear[0], counted) * linear[1]
+    return float(np.median(TARGET / per_count[per_count > 0]))

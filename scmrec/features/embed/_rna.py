@@ -29,7 +29,10 @@ def fit_rna(
     samples, normalisers, columns = zip(*sides, strict=True)
     each = range(len(sides))
     linear = list(parallel_map(lambda i: normalisers[i].linear(samples[i]), each))
-    target = median_depth(linear) if normalisers[0].depth == "total" else TARGET
+    target = TARGET
+    if normalisers[0].depth == "total":
+        # The shallower side's depth: beyond it, the logarithm would blow up the gap between its 0 and its 1.
+        target = min(parallel_map(lambda i: median_depth(linear[i], normalisers[i].counted), each))
 
     def logged(i: int) -> tuple[Block, Floats]:
         counts, factors = linear[i]

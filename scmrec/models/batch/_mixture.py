@@ -12,7 +12,7 @@ from scmrec._types import Floats, Ints
 from scmrec.models.batch._reference import RIDGE, Components
 
 # The query's share in the covariance and in the proportions; the rest stays the reference's.
-_ADAPTATION = 0.5
+_ADAPTATION = 0.6
 # Even where no shift is supported, the direction of the query's misfit is trusted a little less.
 _LEAST_EVIDENCE = 0.05
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
@@ -48,16 +48,17 @@ class Mixture:
         return cls(components, 0 * components.means, components.covariance, components.proportions)
 
     @cached_property
-    def _white(self) -> Floats:
+    def white(self) -> Floats:
         return whitening(self.covariance, RIDGE)
 
     @cached_property
     def _discriminants(self) -> tuple[Floats, Floats]:
-        means = (self.components.means + self.shifts) @ self._white
+        means = (self.components.means + self.shifts) @ self.white
         offsets = np.log(self.proportions) - squared_norms(means) / 2
-        return (self._white @ means.T).astype(np.float32), offsets.astype(np.float32)
+        return (self.white @ means.T).astype(np.float32), offsets.astype(np.float32)
 
-    def _scores(self, cells: Floats, anchors: Ints | None) -> Floats:
+    def scores(self, cells: Floats, anchors: Ints | None) -> Floats:
+        """Each cell's log probability of each component, up to a constant."""
         coefficients, offsets = self._discriminants
         scores: Floats = cells @ coefficients
         scores += offsets
@@ -66,7 +67,7 @@ class Mixture:
 
     def responsibilities(self, cells: Floats, anchors: Ints | None = None) -> Floats:
         """Each cell's probability of each component."""
-        return softmax(self._scores(cells, anchors))
+        return softmax(self.scores(cells, anchors))
 
     def residuals(self, cells: Floats, responsibilities: Floats) -> Floats:
         """What the shifted components leave unexplained of each cell."""
@@ -74,9 +75,21 @@ class Mixture:
 
     def likelihood(self, sample: Sample) -> float:
         """The mean log density of a cell under its best component, up to a constant."""
-        best = self._scores(sample.cells, sample.anchors).max(axis=1)
-        lengths = squared_norms(sample.cells @ self._white)
-        return float(np.mean(best - lengths / 2) + np.linalg.slogdet(self._white)[1])
+        best = self.scores(sample.cells, sample.anchors).max(axis=1)
+        lengths = squared_norms(sample.cells @ self.white)
+        return float(np.mean(best - lengths / 2) + np.linalg.slogdet(self.white)[1])
+
+
+def started(groups: Components, sample: Sample, guess: Floats, kernel: Floats) -> Mixture:
+    """The shifts and the covariance that these responsibilities imply."""
+    counts = guess.sum(axis=0, dtype=np.float64) + 1e-6
+    gaps = guess.T @ sample.cells / counts[:, None] - groups.means
+    mixture = replace(
+        Mixture.unshifted(groups), shifts=gaussian_process(kernel, gaps, _PRIOR_STRENGTH / counts)
+    )
+    return replace(
+        mixture, covariance=blend(groups.covariance, scatter(mixture.residuals(sample.cells, guess)))
+    )
 
 
 def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evidence: float) -> Mixture:
@@ -90,12 +103,12 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evid
     responsibilities = mixture.responsibilities(sample.cells, sample.anchors)
     counts = responsibilities.sum(axis=0, dtype=np.float64) + 1e-6
     trusted = (
-        responsibilities * _trust(mixture.residuals(sample.cells, responsibilities), components)[:, None]
+        responsibilities * _trust(mixture.residuals(sample.cells, responsibilities), mixture.white)[:, None]
     )
     gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
     errors = 1 / counts + 1 / components.counts
     noise = (
-        slack + _PRIOR_STRENGTH * errors + _SUSPICION * _oddness(gaps @ components.white, counts, errors) ** 2
+        slack + _PRIOR_STRENGTH * errors + _SUSPICION * _oddness(gaps @ mixture.white, counts, errors) ** 2
     )
     shifts = evidence * gaussian_process(kernel, gaps, noise)
     residuals = replace(mixture, shifts=shifts).residuals(sample.cells, responsibilities)
@@ -114,9 +127,9 @@ def blend(reference: Floats, query: Floats, evidence: float = 1.0) -> Floats:
     return reference + _ADAPTATION * max(evidence, _LEAST_EVIDENCE) * (query - reference)
 
 
-def _trust(residuals: Floats, components: Components) -> Floats:
+def _trust(residuals: Floats, white: Floats) -> Floats:
     """Weights that let a component follow its own type where it has also caught a new one."""
-    misfits = squared_norms(residuals @ components.white.astype(np.float32))
+    misfits = squared_norms(residuals @ white.astype(np.float32))
     return np.asarray((1 + misfits / (_MISFIT * np.median(misfits) + 1)) ** -_POWER)
 
 

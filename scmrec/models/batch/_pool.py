@@ -9,7 +9,7 @@ from scmrec._inputs import Side
 from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
 from scmrec.models.batch._reference import ReferenceMixture, fit_reference
-from scmrec.models.batch._shift import fit_shift
+from scmrec.models.batch._shift import draw_sample, fit_shift
 from scmrec.partition import Partitioner
 
 
@@ -22,9 +22,10 @@ def pool_batches(
     """
     if len(batches := reference.batch_rows()) == 1:
         return reference.values
-    pooled, n_pooled = reference.values.copy(), 1
+    pooled, n_pooled, is_cell = reference.values.copy(), 1, reference.is_cell
     while n_pooled < len(batches):
         rows = np.concatenate(batches[:n_pooled])
+        rows = rows[is_cell[rows] | (not is_cell[rows].any())]
         pool = fit_reference(pooled, rows, reference.labels, frame, partitioner, rng)
         wave = batches[n_pooled : 2 * n_pooled]
         jobs = zip(wave, rng.spawn(len(wave)), strict=True)
@@ -43,9 +44,10 @@ def _join(
     rows, rng = job
     values, labels = reference.values[rows], None if reference.labels is None else reference.labels[rows]
     anchors = pool.groups_of(labels)
-    if labels is None or anchors is None:
-        return fit_shift(values, None, pool, frame, rng).remove(values)
-    leading = (anchors >= 0) | (labels < 0)
+    leading = reference.is_cell[rows]
+    if labels is not None and anchors is not None:
+        leading &= (anchors >= 0) | (labels < 0)
     if not leading.any():
         return values
-    return fit_shift(values[leading], anchors[leading], pool, frame, rng).remove(values, anchors)
+    sample = draw_sample(values, np.flatnonzero(leading), anchors, frame, rng)[1]
+    return fit_shift(sample, pool, frame).remove(values, anchors)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from scmrec._blocks import sample_rows
-from scmrec._linalg import Affine, scatter, squared_norms, whitening
-from scmrec._types import Floats, Ints
+from scmrec._linalg import Affine, scatter, squared_distances, squared_norms, whitening
+from scmrec._types import Bools, Floats, Ints
 from scmrec.geometry import inliers
 from scmrec.graph import part_means
 from scmrec.partition import Partitioner, fit_parts
@@ -21,7 +21,10 @@ _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
 _DIVISOR = 1.5
 # Before the query is seen, a group's share is its size to this power: another sample may well hold
 # more of a type that is rare here.
-_PROPORTION_POWER = 0.75
+_PROPORTION_POWER = 0.8
+# A label is a mix if the other labels' means explain this share of its scatter, and its own mean adds less
+# than this share of that.
+_MIX_SCATTER, _MIX_PECULIAR = 0.1, 0.1
 # Added to a covariance before it is inverted, in mean variances.
 RIDGE = 0.6
 
@@ -90,7 +93,8 @@ def fit_reference(
         rows = rows[rng.random(len(rows)) < _SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
         rows = in_order(values, rows[inliers(values[rows])])
         cells = frame(values[rows])
-        known, members = np.unique(labels[rows], return_inverse=True)
+        coherent = _are_coherent(cells, labels[rows])
+        cells, (known, members) = cells[coherent], np.unique(labels[rows][coherent], return_inverse=True)
         sizes = sizes[known]
     else:
         rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
@@ -119,6 +123,22 @@ def _are_classes(labels: Ints) -> bool:
     known = labels[labels >= 0]
     n_labels = np.count_nonzero(np.bincount(known))
     return bool(1 < n_labels <= min(_MOST_LABELS, len(known) / _LEAST_PER_LABEL))
+
+
+def _are_coherent(cells: Floats, labels: Ints) -> Bools:
+    """Which cells have a label that is a class, and not a mix of others, as "Unknown" or "NA" may be."""
+    members = np.unique(labels, return_inverse=True)[1]
+    means, rows = part_means(cells, members, int(members.max()) + 1), np.arange(len(cells))
+    squared = squared_distances(cells, means)
+    own = squared[rows, members]
+    squared[rows, members] = np.inf
+    others = squared.argmin(axis=1)
+    scatters, to_others = part_means(np.c_[own, squared[rows, others]], members, len(means)).T
+    # Classes that merely overlap are as compact as the others, and a broad class has features of its own.
+    excess = scatters - np.maximum(to_others, np.median(scatters))
+    peculiar = squared_norms(part_means(cells - means[others], members, len(means)))
+    is_mix = (excess > _MIX_SCATTER * scatters) & (peculiar < _MIX_PECULIAR * excess)
+    return np.asarray(~is_mix[members] | (np.count_nonzero(~is_mix) < 2))
 
 
 def _cut(cells: Floats, partitioner: Partitioner, rng: np.random.Generator) -> Ints:

@@ -9,14 +9,17 @@ from scmrec._linalg import Affine, scatter, squared_distances, squared_norms
 from scmrec._types import Floats, Ints
 from scmrec.geometry import inliers
 from scmrec.models.batch._evidence import ENOUGH_ANCHORS, blind_shift, shift_evidence
-from scmrec.models.batch._mixture import Mixture, Sample, blend, improve
+from scmrec.models.batch._mixture import Mixture, Sample, blend, improve, started
 from scmrec.models.batch._reference import Components, ReferenceMixture
 
 _SAMPLE, _MOST_ANCHORS = 4096, 512
 # Steps with one shift for all groups, then with a shift for each part. More change nothing.
-_COMMON_STEPS, _LOCAL_STEPS = 2, 6
-# The variance of the shift that all groups share and of a group's own, beside 1 for that of neighbours.
+_COMMON_STEPS, _LOCAL_STEPS = 2, 10
+# The variances of the common shift and of a group's own, beside 1 for that of neighbours.
 _COMMON_VARIANCE, _OWN_VARIANCE = 5.0, 0.3
+# That of a linear map, which shrinks or stretches the contrasts. It needs groups that the genes have told
+# apart.
+_LINEAR_VARIANCE = 1.0
 # A shift of this squared length, in spreads within a group, is as likely to be biology as batch.
 _SLIGHT = 2.0
 # The gain in log density for each cell that a far-fetched start must bring. A new cell type that is
@@ -57,17 +60,28 @@ class Shift:
 
 
 def fit_shift(
-    values: Floats, anchors: Ints | None, reference: ReferenceMixture, frame: Affine, rng: np.random.Generator
+    sample: Sample, reference: ReferenceMixture, frame: Affine, guess: Floats | None = None
 ) -> Shift:
-    """Fit the effect that takes the reference to these cells. `anchors` holds groups, or -1."""
-    groups = reference.groups
-    sample = _draw(values, anchors, frame, rng)
-    blind = blind_shift(sample.cells, groups)
-    sample = replace(sample, cells=sample.cells - blind.astype(np.float32))
-    evidence = shift_evidence(sample, groups, blind)
-    # With the batch effect left in, a small part that happens to lie near the query would win all of it.
-    parts = reference.parts if evidence > 0.5 else groups
-    mixture = _fit_locally(_fit_commonly(sample, groups, evidence), sample, parts, evidence)
+    """Fit the effect that takes the reference to these cells.
+
+    `guess` holds each cell's probability of each group by other evidence than its coordinates. Without it,
+    the coordinates themselves must show that there is a shift.
+    """
+    groups, parts = reference.groups, reference.parts
+    if guess is None:
+        blind = blind_shift(sample.cells, groups)
+        sample = replace(sample, cells=sample.cells - blind.astype(np.float32))
+        evidence = shift_evidence(sample, groups, blind)
+        # With the batch effect left in, a small part that happens to lie near the query would win all of it.
+        parts = parts if evidence > 0.5 else groups
+        rough = _fit_commonly(sample, groups, evidence)
+    else:
+        blind, evidence = np.zeros(sample.cells.shape[1]), 1.0
+        rough = started(groups, sample, guess, _kernel(groups, groups, _LINEAR_VARIANCE))
+    mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
+    kernel = _kernel(parts, groups, 0 if guess is None else _LINEAR_VARIANCE)
+    for _ in range(_LOCAL_STEPS):
+        mixture = improve(mixture, sample, kernel, 0, evidence)
 
     responsibilities = mixture.responsibilities(sample.cells, sample.anchors)
     shifts = mixture.shifts + evidence * blind
@@ -88,13 +102,18 @@ def fit_shift(
     )
 
 
-def _draw(values: Floats, anchors: Ints | None, frame: Affine, rng: np.random.Generator) -> Sample:
-    rows = sample_rows(len(values), _SAMPLE, rng)
-    if anchors is not None:
-        anchored = np.flatnonzero(anchors >= 0)
-        rows = np.union1d(rows, anchored[sample_rows(len(anchored), _MOST_ANCHORS, rng)])
+def draw_sample(
+    values: Floats, rows: Ints, anchors: Ints | None, frame: Affine, rng: np.random.Generator
+) -> tuple[Ints, Sample]:
+    """Some of these `rows`, their anchors among them and no outlier. `anchors` holds groups, or -1."""
+    anchored = rows[:0] if anchors is None else rows[anchors[rows] >= 0]
+    rows = np.union1d(
+        *(each[sample_rows(len(each), n, rng)] for each, n in ((rows, _SAMPLE), (anchored, _MOST_ANCHORS)))
+    )
     rows = rows[inliers(values[rows])]
-    return Sample(frame(values[rows]), None if anchors is None or anchors[rows].max() < 0 else anchors[rows])
+    return rows, Sample(
+        frame(values[rows]), None if anchors is None or anchors[rows].max() < 0 else anchors[rows]
+    )
 
 
 def _fit_commonly(sample: Sample, groups: Components, evidence: float) -> Mixture:
@@ -128,14 +147,9 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
     return float(_ANCHOR_CREDIT * agreed / max(len(rows), ENOUGH_ANCHORS))
 
 
-def _fit_locally(rough: Mixture, sample: Sample, parts: Components, evidence: float) -> Mixture:
-    """A shift for each part, like those of its neighbours and of its group."""
-    groups = rough.components
-    places = (parts.means - groups.centre) @ groups.white
-    width = 2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9
-    kernel = _COMMON_VARIANCE + np.exp(-squared_distances(places, places) / width)
-    kernel += _OWN_VARIANCE * (parts.owners[:, None] == parts.owners)
-    mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
-    for _ in range(_LOCAL_STEPS):
-        mixture = improve(mixture, sample, kernel, 0, evidence)
-    return mixture
+def _kernel(components: Components, groups: Components, linear: float) -> Floats:
+    """The prior covariance of the shifts: common, linear, like neighbours', and a group's own."""
+    places = (components.means - groups.centre) @ groups.white
+    places /= np.sqrt(2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9)
+    kernel = _COMMON_VARIANCE + linear * places @ places.T + np.exp(-squared_distances(places, places))
+    return np.asarray(kernel + _OWN_VARIANCE * (components.owners[:, None] == components.owners))
