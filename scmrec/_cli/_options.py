@@ -82,11 +82,11 @@ def add_options(parser: ArgumentParser, title: str, table: dict[str, Option]) ->
             )
 
 
-def add_outputs(parser: ArgumentParser, names: Iterable[str]) -> None:
-    """Options for some of `OUTPUTS`, which `staged` reads back."""
+def add_outputs(parser: ArgumentParser, names: Iterable[str], **helps: str) -> None:
+    """Options for some of `OUTPUTS`, which `staged` reads back. `helps` replace their usual help."""
     group = parser.add_argument_group("outputs")
     for name in names:
-        suffixes, text = OUTPUTS[name]
+        suffixes, text = OUTPUTS[name][0], helps.get(name, OUTPUTS[name][1])
         flags = ["-o", flag(name)] if name == "output" else [flag(name)]
         group.add_argument(*flags, type=Path, metavar="FILE", help=f"{text} ({', '.join(suffixes)})")
 

@@ -22,6 +22,7 @@ from scmrec._store._edit import (
     quietly,
     read_layer,
 )
+from scmrec._store._integration import open_integration, write_integration
 from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._measurements import layer_called, read_input
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
@@ -57,6 +58,7 @@ __all__ = [
     "layer_called",
     "obs_frame",
     "open_alignment",
+    "open_integration",
     "open_transfer",
     "prepared_key",
     "put_alignment",
@@ -77,6 +79,7 @@ __all__ = [
     "read_registration",
     "read_result",
     "table",
+    "write_integration",
     "write_outlier_scores",
     "write_prepared",
 ]

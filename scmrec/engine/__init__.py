@@ -1,5 +1,6 @@
 """Arrays in, a `Matching` out: the checks, the choice of a model, and the result."""
 
+from scmrec.engine._integrate import integrate
 from scmrec.engine._match import MODES, Metric, Mode, match
 from scmrec.engine._register import TRANSFORMS, Registered, TransformKind, check_options, register
 from scmrec.engine._result import Matching
@@ -15,6 +16,7 @@ __all__ = [
     "Transform",
     "TransformKind",
     "check_options",
+    "integrate",
     "match",
     "register",
 ]

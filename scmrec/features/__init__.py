@@ -1,7 +1,7 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
 from scmrec.features._expression import find_features, read_expression, read_values
-from scmrec.features._prepare import prepare, prepare_alone
+from scmrec.features._prepare import prepare, prepare_alone, prepare_study
 from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES
 from scmrec.features.embed._normalise import Normaliser
@@ -19,6 +19,7 @@ __all__ = [
     "peak_genes",
     "prepare",
     "prepare_alone",
+    "prepare_study",
     "read_expression",
     "read_values",
 ]

@@ -9,6 +9,8 @@ from scmrec._types import Floats
 from scmrec.features._linked import is_map, prepare_linked
 from scmrec.features._within import prepare_within
 from scmrec.features.detect._assay import Input, Preparation, open_assay, open_assays
+from scmrec.features.detect._measured import without_empty_barcodes
+from scmrec.features.embed._embedding import SideBySide
 from scmrec.features.embed._recipes import embed_alone
 
 
@@ -38,3 +40,11 @@ def prepare_alone(side: Input, n_comps: int, rng: np.random.Generator) -> Floats
     """The coordinates of one data set, with NaN for an empty cell."""
     assay = open_assay(side, rng)
     return assay.map(embed_alone(assay, n_comps, rng))
+
+
+def prepare_study(side: Input, n_comps: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The same, fitted without nearly empty barcodes; and how surely each barcode is a cell."""
+    assay = open_assay(side, rng)
+    cells, quality = without_empty_barcodes(assay, rng)
+    made = assay.map(SideBySide((embed_alone(cells, n_comps, rng), quality)))
+    return made[:, :-1], made[:, -1]

@@ -1,5 +1,6 @@
 """Sides that measure the same features, up to a batch effect."""
 
 from scmrec.models.batch._model import align, common_frame, fit
+from scmrec.models.batch._study import embed_study, fit_study
 
-__all__ = ["align", "common_frame", "fit"]
+__all__ = ["align", "common_frame", "embed_study", "fit", "fit_study"]

@@ -16,25 +16,26 @@ from scmrec.partition import Partitioner
 def pool_batches(
     reference: Side, frame: Affine, partitioner: Partitioner, rng: np.random.Generator
 ) -> Floats:
-    """The reference's coordinates, with each batch corrected towards the larger ones.
-
-    Batches join in waves of 1, 2, 4, ..., so that the pool is fitted only a few times.
-    """
+    """The reference's coordinates, with each batch corrected towards the larger ones."""
     if len(batches := reference.batch_rows()) == 1:
         return reference.values
-    pooled, n_pooled, is_cell = reference.values.copy(), 1, reference.is_cell
-    while n_pooled < len(batches):
-        rows = np.concatenate(batches[:n_pooled])
+    pooled, is_cell = reference.values.copy(), reference.is_cell
+    for span in waves(len(batches)):
+        rows = np.concatenate(batches[: span.start])
         rows = rows[is_cell[rows] | (not is_cell[rows].any())]
         pool = fit_reference(pooled, rows, reference.labels, frame, partitioner, rng)
-        wave = batches[n_pooled : 2 * n_pooled]
+        wave = batches[span]
         jobs = zip(wave, rng.spawn(len(wave)), strict=True)
         for rows, values in zip(
             wave, parallel_map(partial(_join, reference, pool, frame), jobs), strict=True
         ):
             pooled[rows] = values
-        n_pooled *= 2
     return pooled
+
+
+def waves(n_batches: int) -> list[slice]:
+    """Batches join the first in waves of 1, 2, 4, ..., so that the pool is fitted only a few times."""
+    return [slice(2**wave, 2 ** (wave + 1)) for wave in range((n_batches - 1).bit_length())]
 
 
 def _join(
