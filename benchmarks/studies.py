@@ -31,7 +31,8 @@ MECHANISMS = {
 def text(pairs):
     """The mean mixing and purity. Where no type is in two batches there is no mixing."""
     mixing, purity = np.reshape(pairs, (-1, 2)).T
-    return f"{np.nanmean(mixing):.3f} / {purity.mean():.3f}".replace("nan", "-")
+    mixed = "-" if np.isnan(mixing).all() else f"{np.nanmean(mixing):.3f}"
+    return f"{mixed} / {purity.mean():.3f}"
 
 
 def methods(seeds):

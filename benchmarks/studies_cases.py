@@ -89,7 +89,8 @@ def harmonies():
 
     def in_scanpy(x, batches):
         cells = anndata.AnnData(obs={"batch": pd.Categorical(batches)}, obsm={"X_pca": x})
-        return scanpy.pp.harmony_integrate(cells, "obs.batch", use="obsm.X_pca", rng=0)
+        scanpy.pp.harmony_integrate(cells, "obs.batch", use="obsm.X_pca", out="obsm.corrected", rng=0)
+        return cells.obsm["corrected"]
 
     def in_harmonypy(x, batches):
         import harmonypy

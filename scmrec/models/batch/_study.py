@@ -48,7 +48,7 @@ class StudyModel:
         cells = self.frame(values) - self.common[batch]
         for shifts in self.rounds:
             cells = shifts.remove(batch, cells)
-        return cells @ self.lda
+        return np.asarray(cells @ self.lda)
 
 
 def fit_study(study: Side, frame: Affine, partitioner: Partitioner, rng: np.random.Generator) -> StudyModel:
