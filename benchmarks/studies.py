@@ -1,6 +1,6 @@
 """Integration of whole studies, beside Harmony.
 
-    python benchmarks/studies.py [scores] [cases] [rounds] [mechanisms] [speed]
+    python benchmarks/studies.py [scores] [cases] [rounds] [mechanisms] [samples] [speed]
 
 Harmony is scanpy's (1.13 or newer) and harmonypy, each where it is installed. `speed` needs no data.
 """
@@ -13,9 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
-from common import print_table, timed
+from common import label_scores, print_table, timed
 from mechanisms import changed
-from studies_cases import cases, components, harmonies, integrated, scores, simulated, studies
+from studies_cases import blood, cases, components, harmonies, integrated, scores, simulated, studies
+
+import scmrec
 
 ROUNDS = (2, 3, 4, 6)
 #: For each mechanism, the share of cells with a label in its trial, and the setting that switches it off.
@@ -97,9 +99,26 @@ def switch_off(options):
     print_table(rows)
 
 
+def map_samples(options):
+    """Resting and stimulated blood as one query, with and without its column of samples."""
+    rows = []
+    for n_stimulated in (None, 300, 100, 20):
+        query, reference, truth = blood(n_stimulated)
+        scmrec.pp.mrec_prepare(query, reference)
+        for key in (None, "batch"):
+            scmrec.tl.mrec_align(query, reference, labels="cell_type", batch_key=(key, None))
+            row = {"stimulated cells": n_stimulated or "all", "batch_key": key}
+            known = query.obs[truth.obs["cell_type"].isin(reference.obs["cell_type"])]
+            for name, own in known.groupby("batch", observed=True):
+                types = truth.obs["cell_type"][own.index]
+                right = label_scores(types, own["mrec_cell_type"], reference.obs["cell_type"])[0]
+                row[name] = f"{right:.3f} at {own['mrec_cell_type_confidence'].mean():.3f}"
+            rows.append(row | {"mixing": scores(truth, query.obsm["X_mrec"])[0]})
+    print_table(rows)
+
+
 def time_one(method, n_cells, n_batches):
     """Wall and CPU seconds of a warm call, and the peak memory of its process."""
-    import scmrec
 
     def run(cells):
         if method == "scmrec":
@@ -129,6 +148,7 @@ SECTIONS = {
     "cases": score_cases,
     "rounds": choose_rounds,
     "mechanisms": switch_off,
+    "samples": map_samples,
     "speed": time_all,
 }
 

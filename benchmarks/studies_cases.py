@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import anndata
 import numpy as np
 import pandas as pd
-from common import data_folder
+from common import data_folder, load_pair
 
 import scmrec
 from scmrec._store import read_input
@@ -42,6 +42,15 @@ def cases():
         for group, kept in zip(found.values(), (rank >= 0, rank != batch, rank % 2 == batch), strict=True):
             group.append(cells[kept].copy())
     return found
+
+
+def blood(n_stimulated):
+    """A query of resting and stimulated blood cells, a reference, and the query with its true types."""
+    resting, reference, resting.obs = load_pair("batches/pbmc_3k_vs_kang")
+    stimulated, _, stimulated.obs = load_pair("batches/pbmc_ifnb_13types")
+    samples = {"resting": resting, "stimulated": stimulated[:n_stimulated]}
+    truth = anndata.concat(samples, label="batch", index_unique="-")
+    return anndata.AnnData(truth.X, truth.obs[["batch"]].copy(), truth.var), reference, truth
 
 
 def simulated(n_cells, n_batches, n_types=20, n_comps=50):

@@ -1,7 +1,7 @@
 """What the engine works on, once the caller's arguments have been checked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,12 @@ class Side:
     def is_cell(self) -> Bools:
         """The barcodes that fits may use."""
         return np.ones(len(self), bool) if self.quality is None else self.quality == self.quality.max()
+
+    def take(self, rows: Ints) -> "Side":
+        """Some cells of a side that has coordinates, as one batch."""
+        fields = {name: getattr(self, name) for name in ("values", "shared", "labels", "counts", "quality")}
+        taken = {name: value[rows] for name, value in fields.items() if value is not None}
+        return replace(self, **taken, weights=self.weights[rows] / self.weights[rows].sum(), batches=None)
 
     def batch_rows(self) -> list[Ints]:
         """The rows of each batch, the largest first. A side without batches is one."""

@@ -46,7 +46,7 @@ ALIGN = {
     "metric": Option("NAME", "the distance between cells", sided=True, unset="auto"),
     "balance": Option("SHARE", "from 0 (the query keeps its composition) to 1 (both marginals hold)", number),
     "anchors": Option("COLUMN", "a column of the query that labels a few of its cells"),
-    "batch_key": Option("COLUMN", "the column of the reference that names its batches"),
+    "batch_key": Option("COLUMN", "the column of the reference that names its batches", sided=True),
     "min_confidence": Option("P", "leave cells under this confidence without a label", float),
     "partitioner": Option("NAME", "kmeans, voronoi, hierarchical or cover"),
     "matcher": Option("NAME", "sinkhorn, exact or sdp"),

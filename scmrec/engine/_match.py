@@ -39,7 +39,7 @@ def match(
     epsilon: float | Literal["auto"] = "auto",
     weights: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     labels: tuple[ArrayLike | None, ArrayLike] | None = None,
-    batches: ArrayLike | None = None,
+    batches: ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None = None,
     counts: tuple[Any, Any] | None = None,
     quality: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     partitioner: str | Partitioner = "kmeans",
@@ -89,7 +89,8 @@ def match(
         Integer codes of the query's and the reference's cells, -1 where unknown. The reference's may
         shape the distances. The query's, which may be None, are anchors: they are matched to their label.
     batches
-        Integer codes of the batches that the reference is made of, for the correction.
+        Integer codes of the batches that the reference is made of, for the correction. With a
+        `(query, reference)` tuple, each of the query's samples gets a correction of its own.
     counts
         For the correction, both sides' counts of the same genes, dense or sparse. A few thousand cells are
         enough: the others may have rows of zeros.
@@ -135,15 +136,17 @@ def match(
         raise ValueError(f'correct={correct!r} is not known. Give True, False or "auto".')
     corrects = settings.balance != 1 if correct == "auto" else bool(correct)
     _refuse_ignored(mode, alpha=settings.alpha, correct=correct, cost=cost)
-    if batches is not None and not (mode == "wasserstein" and corrects and cost is None):
-        warn(
-            "The batches are not used: only the batch correction of Wasserstein mode reads them.", UserWarning
-        )
     generator = as_generator(rng)
     with workers(n_jobs):
         cells = {"shared": shared, "cost": cost, "weights": weights, "labels": labels, "batches": batches}
         pair = read_pair(x, y, mode=mode, metric=metric, positions=positions, rng=generator, **cells)
         pair = with_measurements(pair, counts, quality)
+        has_batches = pair.query.batches is not None or pair.reference.batches is not None
+        if has_batches and not (mode == "wasserstein" and corrects and cost is None):
+            warn(
+                "The batches are not used: only the batch correction of Wasserstein mode reads them.",
+                UserWarning,
+            )
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))

@@ -77,7 +77,9 @@ def read_pair(
     anchors, known = per_side("labels", labels) if isinstance(labels, tuple) else (None, labels)
     spatial = list(map(_are_positions, per_side("positions", positions), values, metrics))
     anchored = arrays.read_codes("labels[0]", anchors, shape[0], rows)
-    query = Side(values[0], a, metrics[0], labels=anchored, positions=spatial[0])
+    codes, batches = per_side("batches", batches) if isinstance(batches, tuple) else (None, batches)
+    samples = _read_samples(codes, mode, shape[0], rows)
+    query = Side(values[0], a, metrics[0], labels=anchored, batches=samples, positions=spatial[0])
     reference = Side(
         values[1],
         b,
@@ -138,6 +140,17 @@ def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shar
             f'metric="{metrics[0]}" gives distances within one side, which mode="wasserstein" does not use. '
             'Use mode="gromov" or "fused", or give a matrix across the sides as cost=.'
         )
+
+
+def _read_samples(samples: Any, mode: str, n_cells: int, rows: Ints) -> Ints | None:
+    """The codes of the query's samples; None if it is one."""
+    if samples is not None and mode != "wasserstein":
+        raise ValueError(
+            f'A query of several samples needs sides of one modality, with mode="wasserstein", and this is '
+            f'mode="{mode}". Leave the query\'s batch_key (or batches) out, or align each sample by itself.'
+        )
+    codes = arrays.read_codes("batches[0]", samples, n_cells, rows)
+    return codes if codes is not None and np.ptp(codes) else None
 
 
 def _are_positions(option: Any, values: Floats, metric: Any) -> bool:

@@ -13,6 +13,7 @@ from scmrec.engine._direct import match_directly
 from scmrec.engine._models import embed
 from scmrec.engine._pair import Pair
 from scmrec.engine._result import Matching, with_unused_cells
+from scmrec.engine._samples import match_samples
 from scmrec.metrics import sample_pairs, sampled_distortion
 from scmrec.recursion import descend
 
@@ -30,7 +31,9 @@ def run(
     embedding, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
     # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
     measuring = np.random.default_rng(0)
-    if recursive or mode == "wasserstein":
+    if pair.query.batches is not None and correct and pair.cost is None:
+        coupling, joint = match_samples(pair.query, pair.reference, settings, embedding)
+    elif recursive or mode == "wasserstein":
         joint = embed(pair, mode, settings, embedding, correct=correct)
         coupling = descend(joint, pair.query, pair.reference, settings, descending)
     else:

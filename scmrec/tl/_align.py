@@ -28,7 +28,7 @@ def mrec_align(
     metric: PerSide[Metric] = "auto",
     anchors: str | None = None,
     weights: PerSide[str | ArrayLike | None] = None,
-    batch_key: str | None = None,
+    batch_key: PerSide[str | None] = None,
     min_confidence: float = 0.0,
     probabilities: bool = False,
     balance: float | Literal["auto"] = "auto",
@@ -66,7 +66,9 @@ def mrec_align(
         The cells' masses: a column of `obs`, `"geometry"` to match shape and not abundance, or a
         `(query, reference)` tuple of those, of arrays or of None.
     batch_key
-        A column of `reference.obs` that tells the batches that it is made of.
+        A column of `reference.obs` that tells the batches that it is made of; or a `(query, reference)`
+        tuple of columns, of which either may be None. Each sample of the query then gets its own correction
+        and composition, and all land in one joint space. That needs sides of one modality.
     min_confidence
         Cells whose confidence is lower stay unassigned.
     probabilities

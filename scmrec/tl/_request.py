@@ -52,7 +52,7 @@ def read_request(
     use_rep: PerSide[str] | None = None,
     anchors: str | None = None,
     weights: Any = None,
-    batch_key: str | None = None,
+    batch_key: PerSide[str | None] = None,
     key: str = "mrec",
     rng: np.random.Generator,
 ) -> Request:
@@ -125,7 +125,7 @@ def _from_own(
 
 
 def _read_codes(
-    query: AnnData, reference: AnnData, label: str | None, anchors: str | None, batch_key: str | None
+    query: AnnData, reference: AnnData, label: str | None, anchors: str | None, batch_key: Any
 ) -> dict[str, Any]:
     codes: dict[str, Any] = {}
     if label is not None:
@@ -134,9 +134,15 @@ def _read_codes(
         codes["labels"] = anchored, labels.codes
     elif anchors is not None:
         raise ValueError("anchors= gives some query cells a label. Name the reference's column with labels=.")
-    if batch_key is not None:
+    names: tuple[Any, Any] = (
+        per_side("batch_key", batch_key) if isinstance(batch_key, tuple | list) else (None, batch_key)
+    )
+    if names != (None, None):
         # Cells whose batch is missing form one batch of their own.
-        codes["batches"] = read_column(reference, "reference", batch_key).factorize(use_na_sentinel=False)[0]
+        codes["batches"] = tuple(
+            None if name is None else read_column(adata, side, name).factorize(use_na_sentinel=False)[0]
+            for adata, side, name in zip((query, reference), _SIDES, names, strict=True)
+        )
     return codes
 
 

@@ -48,7 +48,7 @@ def mrec_search(
     use_rep: PerSide[str] | None = None,
     anchors: str | None = None,
     weights: PerSide[str | ArrayLike | None] = None,
-    batch_key: str | None = None,
+    batch_key: PerSide[str | None] = None,
     min_confidence: float = 0.0,
     probabilities: bool = False,
     key_added: str = "mrec",

@@ -44,3 +44,9 @@ def test_the_batch_key_is_required(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(INTEGRATE)
     assert "--batch-key and -o are required" in capsys.readouterr().err
+
+
+def test_align_takes_the_query_s_samples():
+    options = ["--query-batch-key", "run", "--labels", "cell_type", "-o", "out.h5ad"]
+    assert main(["align", "study.h5ad", "reference.h5ad", *options]) == 0
+    assert list(anndata.read_h5ad("out.h5ad").uns["mrec"]["params"]["batch_key"]) == ["run", "none"]

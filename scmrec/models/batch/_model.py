@@ -70,18 +70,25 @@ def common_frame(sides: Sequence[Side], rng: np.random.Generator) -> Affine:
     return fit_frame([side.values[_some_cells(side, rng)] for side in sides], rng)
 
 
-def align(query: Side, model: BatchModel, rng: np.random.Generator) -> JointEmbedding:
-    """Embed a query that shares the reference's coordinates, up to a batch effect."""
+def align(
+    query: Side, model: BatchModel, rng: np.random.Generator, lent: Side | None = None
+) -> JointEmbedding:
+    """Embed a query that shares the reference's coordinates, up to a batch effect.
+
+    `lent` is the query followed by further cells, which only help to match the genes.
+    """
     frame, known = model.frame, model.mixture
-    anchors = known.groups_of(query.labels)
-    counted = counted_cells(query)
-    if model.profiles is None or not len(counted):
+    whole = query if lent is None else lent
+    anchors = known.groups_of(whole.labels)
+    counted = counted_cells(whole)
+    is_own = counted < len(query)
+    if model.profiles is None or not is_own.any():
         sample = draw_sample(query.values, np.flatnonzero(query.is_cell), anchors, frame, rng)[1]
         return _embed(query, model, fit_shift(sample, known, frame), rng)
 
-    cells, anchored = frame(query.values[counted]), None if anchors is None else anchors[counted]
-    genes = fit_genes(query.counts[counted], cells, anchored, model.profiles, known.groups.proportions, rng)
-    rows, sample = draw_sample(query.values, counted, anchors, frame, rng)
+    cells, anchored = frame(whole.values[counted]), None if anchors is None else anchors[counted]
+    genes = fit_genes(whole.counts[counted], cells, anchored, model.profiles, known.groups.proportions, rng)
+    rows, sample = draw_sample(query.values, counted[is_own], anchors, frame, rng)
     shift = fit_shift(sample, known, frame, genes.guess(counted.searchsorted(rows), sample.anchors))
     joint = _embed(query, model, shift, rng)
 
@@ -91,9 +98,9 @@ def align(query: Side, model: BatchModel, rng: np.random.Generator) -> JointEmbe
         genes.sums, sizes, part_means(posterior, genes.clusters, len(sizes)), owners, model.profiles
     )
     clusters = _nearest_of(query.values, frame, part_means(cells, genes.clusters, len(sizes)))
-    clusters[counted] = genes.clusters
+    clusters[counted[is_own]] = genes.clusters[is_own]
     tags = np.full(len(query), -1, np.int32)
-    tags[counted] = np.arange(len(counted))
+    tags[counted[is_own]] = np.flatnonzero(is_own)
     return replace(
         joint,
         group_cost=GroupCost(np.pad(-genes.likelihoods, (0, 1)), tags, model.members),
