@@ -70,15 +70,11 @@ def test_batches_with_no_type_in_common_stay_apart():
     assert purity(joint(cells), cells) > 0.99
 
 
-def test_a_direction_of_noise_is_turned_down():
-    cells = study([[200] * 4] * 2, spread=0.8, common=0.2)
-    x = joint(cells)
-    kind = cells.obs["cell_type"].to_numpy()
-    shares = [
-        pd.DataFrame(z).groupby(kind).transform("mean").var().sum() / z.var(axis=0).sum()
-        for z in (x, cells.obsm["own"])
-    ]
-    assert shares[0] > 1.1 * shares[1]
+def test_directions_of_noise_are_turned_down():
+    cells = study([[400] * 4] * 2, spread=0.6, common=0.2)
+    noise = 2 * np.random.default_rng(1).normal(size=(cells.n_obs, 60))
+    cells.obsm["own"] = np.c_[cells.obsm["own"] * 2, noise]
+    assert purity(joint(cells), cells) > 0.69  # 0.74 with the LDA, 0.63 without.
 
 
 def test_a_few_labels_join_what_lies_far_apart():
