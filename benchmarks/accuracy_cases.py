@@ -112,6 +112,20 @@ def without_zeros(pair, damage, rng):
     return *(side[:, ~side.var_names.isin(lost[0].union(lost[1]))] for side in (query, reference)), options
 
 
+def merged(pair, rng):
+    """Half of the reference joins the query, with no column that says so."""
+    query, reference, options = pair()
+    return anndata.concat([query, reference[::2]], index_unique="-"), reference[1::2], options
+
+
+def with_unknown(pair, rng):
+    """A fifth of the reference's cells, of any type, are labelled "Unknown"."""
+    query, reference, options = pair()
+    reference = reference.copy()
+    reference.obs[COLUMN] = np.where(rng.random(reference.n_obs) < 0.2, "Unknown", types(reference))
+    return query, reference, options
+
+
 def derived(name, pair, quick):
     """Queries and references that are cut from a pair. `quick` keeps to a few of its types."""
     query, reference, _ = pair()
@@ -150,7 +164,9 @@ def all_cases(quick=False):
                 yield Case(case.kind + across, name, case.name, case.build)
             if not across:
                 yield Case("balance=1", name, "", pair, {"balance": 1})
+                yield Case("unknown labels", name, "", partial(with_unknown, pair))
             if folder.startswith("batches") and query.uns["x_kind"] == reference.uns["x_kind"] == "counts":
+                yield Case("merged samples", name, "", partial(merged, pair))
                 for damage in DAMAGES:
                     control = partial(without_zeros, pair, damage) if damage in DAMAGES[:2] else None
                     yield Case(damage, name, "", partial(damaged, pair, damage), control=control)

@@ -17,7 +17,7 @@ import accuracy
 import numpy as np
 import pandas as pd
 from common import calibration_error, print_table
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -26,7 +26,7 @@ from scmrec.transfer import _confidence, _novelty, _pools
 
 CASES = (
     r"^(?!.*(across|geometry))(pair|coarse|30 cells|skewed|a (rarer )?type missing from the reference"
-    r"|one type alone|balance=1|zero_padded|pseudobulk|denoised)"
+    r"|one type alone|balance=1|merged|zero_padded|pseudobulk|denoised)"
 )
 MARKERS, GEOMETRY, VOTES = (
     ["deficit", "lacking"],
@@ -34,7 +34,7 @@ MARKERS, GEOMETRY, VOTES = (
     ["own", "round trip", "nearby"],
 )
 # How much the cells of new types, of whole pairs and of all other cases count.
-NEW, WHOLE, OTHER = 1.0, 4.5, 1.0
+NEW, WHOLE, OTHER = 1.0, 6.0, 1.5
 CELLS = 1500
 
 
@@ -101,7 +101,9 @@ def fit(table, start):
         slopes = -np.r_[(signed * a * b * (1 - a)) @ x, (signed * a * b * (1 - b)) @ y]
         return signed @ (a * b) + ridge @ weights**2, slopes + 2 * ridge * weights
 
-    first = minimize(errors, start[0], jac=True, method="L-BFGS-B").x
+    # Unbounded, the fit may give the markers up, which alone find a new type that is most of the query.
+    bounds = [(2.8, None), (4.5, None), (-12.8, None)] + [(None, None)] * (len(GEOMETRY) + 1)
+    first = minimize(errors, start[0], jac=True, method="L-BFGS-B", bounds=bounds).x
     trust, masses = agreement(table, first), masses * table["known"].to_numpy()
 
     def brier(weights):
@@ -109,7 +111,14 @@ def fit(table, start):
         gaps = trust * sure - table["right"].to_numpy()
         return masses @ gaps**2, (2 * masses * gaps * trust * sure * (1 - sure)) @ x
 
-    return first, minimize(brier, start[1], jac=True, method="L-BFGS-B").x
+    second = minimize(brier, start[1], jac=True, method="L-BFGS-B").x
+    # A few pairs that are far off would set the Brier score's intercept for all.
+    pairs = table[table["known"] & whole]
+
+    def error(intercept):
+        return scores(predicted(pairs, (first, np.r_[second[:-1], intercept])))["ECE"]
+
+    return first, np.r_[second[:-1], minimize_scalar(error, bounds=(-1, 1), options={"xatol": 0.02}).x]
 
 
 def scores(table):
@@ -119,8 +128,8 @@ def scores(table):
     return {
         "ECE": errors.mean(),
         "worst ECE": errors.max(),
-        "new: confidence": np.mean([each["confidence"][each["new"]].mean() for each in removed]),
-        "new: AUROC": np.mean([roc_auc_score(each["new"], -each["agreement"]) for each in removed]),
+        "new: confidence": pd.Series([each["confidence"][each["new"]].mean() for each in removed]).mean(),
+        "new: AUROC": pd.Series([roc_auc_score(each["new"], -each["agreement"]) for each in removed]).mean(),
     }
 
 

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest import mock
 
+import numpy as np
+
 from scmrec.matchers import solve
 
 
@@ -17,6 +19,27 @@ def without_gromov_term(matcher, problem):
 #: For each mechanism, what takes the place of some names under `scmrec`.
 SWITCHES = {
     "recursion": {"recursion._task.Rules.is_leaf": lambda *_: True},
+    "unmeasured-features": {"features.detect._measured._EXPECTED_CELLS": np.inf},
+    "empty-barcodes": {"features.detect._measured._NEARLY_EMPTY": 0},
+    "shallower-depth": {"features.embed._rna.min": max},
+    "genes": {"models.batch._model.fit_profiles": lambda *_: None},
+    "gene-factors": {"models.batch._genes._FACTOR_POWER": 0},
+    "gene-offsets": {"models.batch._genes._LEAST_SLOPE": 1},
+    "annealed-start": {"models.batch._genes._SCHEDULES": ((1, 1, 1, 1),)},
+    "unwanted-axes": {"models.batch._genes._UNWANTED_AXES": 0},
+    "cell-likelihood": {"models.batch._genes._WORTH": 0},
+    "linear-shift": {"models.batch._shift._LINEAR_VARIANCE": 0},
+    "slight-shifts": {"models.batch._shift._SLIGHT": 1e-9},
+    "robust-shift": {"models.batch._mixture._POWER": 0},
+    "odd-shifts": {"models.batch._mixture._SUSPICION": 0},
+    "hidden-batches": {"models.batch._shift.hidden_batches": lambda *_: None},
+    "mixed-labels": {"models.batch._reference._MIX_SCATTER": np.inf},
+    "shrinkage": {"models.batch._distances._MOST_SHRINKAGE": 0},
+    "lda-damping": {"models.batch._distances._IDLE_WEIGHT": 1},
+    "marker-signs": {"models.batch._check._WEIGHTS": (0, 0, -30)},
+    "geometric-signs": {"transfer._novelty._WEIGHTS": (0, 0, 0, -30)},
+    "correspondence": {"models.batch._check._CORRELATION": (-2, 0.01)},
+    "enrichment": {"models.batch._check._ENRICHMENT": (np.inf, 1)},
     "fused-gromov-term": {"models.fused._plan.solve": without_gromov_term},
     "fused-marginal": {"models.fused._plan._BALANCE": 0},
     "gromov-starts": {"models.gromov._search._STARTS": 1, "models.gromov._trials._GIVEN_TRIALS": 1},

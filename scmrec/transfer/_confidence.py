@@ -16,7 +16,7 @@ from scmrec.transfer._vote import Vote
 _NEIGHBOURS = 15
 # The log odds that a label is right are `vote_signs` times these weights, plus the last number.
 # benchmarks/calibration.py fits them.
-_WEIGHTS = (0.17, 0.3, 0.55, 0.0)
+_WEIGHTS = (0.19, 0.39, 0.38, -0.17)
 # No share is believed to be nearer than this to 0 or 1.
 _SLACK = 0.01
 # The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the

@@ -11,7 +11,7 @@ from scmrec.models.batch._profiles import Profiles, shares
 
 # The log odds that a cluster is of a type which the reference lacks are `marker_signs` times these weights,
 # plus the last number. benchmarks/calibration.py fits them.
-_WEIGHTS = (2.7, 4.8, -13.1)
+_WEIGHTS = (2.8, 4.5, -12.8)
 # The markers of a group that each sign reads.
 _TOP_MARKERS, _MANY_MARKERS, _GENE_SET = 5, 20, 50
 # Unrelated tissues reach a correlation of about 0.5, and an enrichment of 4 standard errors in their fourth

@@ -9,6 +9,7 @@ from scmrec._linalg import Affine, scatter, squared_distances, squared_norms
 from scmrec._types import Floats, Ints
 from scmrec.geometry import inliers
 from scmrec.models.batch._evidence import ENOUGH_ANCHORS, blind_shift, shift_evidence
+from scmrec.models.batch._hidden import hidden_batches
 from scmrec.models.batch._mixture import Mixture, Sample, blend, improve, started
 from scmrec.models.batch._reference import Components, ReferenceMixture
 
@@ -47,14 +48,22 @@ class Shift:
     noise: Floats
     #: The share of each group in the query.
     composition: Floats
+    #: From a cell's residual to the effect of a batch within the query.
+    hidden: Floats | None
 
     def remove(self, values: Floats, anchors: Ints | None = None) -> Floats:
         """The cells without the batch effect, in their own coordinates."""
         moves = self.frame.undo(self.moves)
+        hidden = None if self.hidden is None else self.frame.undo(self.hidden)
 
         def block(rows: slice) -> Floats:
             known = None if anchors is None else anchors[rows]
-            return values[rows] - self.mixture.responsibilities(self.frame(values[rows]), known) @ moves
+            cells = self.frame(values[rows])
+            responsibilities = self.mixture.responsibilities(cells, known)
+            corrected: Floats = values[rows] - responsibilities @ moves
+            if hidden is not None:
+                corrected -= self.mixture.residuals(cells, responsibilities) @ hidden
+            return corrected
 
         return map_rows(block, len(values), 2 * (len(moves) + values.shape[1]))
 
@@ -90,7 +99,12 @@ def fit_shift(
     unproven = (1 - evidence) * blind
     moves = sureness * shifts
     residuals = sample.cells - responsibilities @ (moves - evidence * blind + groups.means[parts.owners])
+    hidden = None
+    if guess is not None:
+        members = parts.owners[responsibilities.argmax(axis=1)]
+        hidden = hidden_batches(mixture.residuals(sample.cells, responsibilities), members, groups)
     return Shift(
+        hidden=hidden,
         frame=frame,
         mixture=replace(mixture, shifts=mixture.shifts + blind),
         moves=moves,
