@@ -17,7 +17,7 @@ import accuracy
 import numpy as np
 import pandas as pd
 from common import calibration_error, print_table
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -107,18 +107,11 @@ def fit(table, start):
     trust, masses = agreement(table, first), masses * table["known"].to_numpy()
 
     def brier(weights):
-        sure, x = factor(table, VOTES, weights)
-        gaps = trust * sure - table["right"].to_numpy()
-        return masses @ gaps**2, (2 * masses * gaps * trust * sure * (1 - sure)) @ x
+        return (
+            100 * masses @ (trust * expit(table[VOTES].to_numpy() @ weights) - table["right"].to_numpy()) ** 2
+        )
 
-    second = minimize(brier, start[1], jac=True, method="L-BFGS-B").x
-    # A few pairs that are far off would set the Brier score's intercept for all.
-    pairs = table[table["known"] & whole]
-
-    def error(intercept):
-        return scores(predicted(pairs, (first, np.r_[second[:-1], intercept])))["ECE"]
-
-    return first, np.r_[second[:-1], minimize_scalar(error, bounds=(-1, 1), options={"xatol": 0.02}).x]
+    return first, minimize(brier, start[1], constraints={"type": "eq", "fun": lambda w: w.sum() - 1}).x
 
 
 def scores(table):
@@ -135,7 +128,7 @@ def scores(table):
 
 def predicted(table, weights):
     trust = agreement(table, weights[0])
-    return table.assign(agreement=trust, confidence=trust * factor(table, VOTES, weights[1])[0])
+    return table.assign(agreement=trust, confidence=trust * expit(table[VOTES].to_numpy() @ weights[1]))
 
 
 if __name__ == "__main__":

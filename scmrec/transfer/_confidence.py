@@ -14,9 +14,9 @@ from scmrec.transfer._pools import IsCell, draw_pools, signal
 from scmrec.transfer._vote import Vote
 
 _NEIGHBOURS = 15
-# The log odds that a label is right are `vote_signs` times these weights, plus the last number.
-# benchmarks/calibration.py fits them.
-_WEIGHTS = (0.19, 0.39, 0.38, -0.17)
+# The log odds that a label is right are the mean of `vote_signs` with these weights, which
+# benchmarks/calibration.py fits.
+_WEIGHTS = (0.2, 0.35, 0.45)
 # No share is believed to be nearer than this to 0 or 1.
 _SLACK = 0.01
 # The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the
@@ -78,7 +78,7 @@ def confidence(
         certainty, nearby = voted.astype(np.float64), None
     else:
         nearby = None if joint is None else _neighbour_codes(voted, codes >= 0, codes, joint, is_cell, rng)
-        certainty = expit(vote_signs(tally, coupling, codes, nearby, balance) @ _WEIGHTS[:-1] + _WEIGHTS[-1])
+        certainty = expit(vote_signs(tally, coupling, codes, nearby, balance) @ _WEIGHTS)
     if joint is not None and voted.any() and (codes < 0).any():
         certainty *= _coverage(
             *_neighbour_codes(voted, np.ones(len(codes), bool), codes, joint, is_cell, rng)
