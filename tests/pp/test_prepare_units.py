@@ -83,3 +83,52 @@ def test_linked_coordinates_ignore_the_order_of_many_genes():
     mrec_prepare(query, reference, genes=genes)
     # An axis may change its sign, on both sides alike.
     np.testing.assert_allclose(abs(backwards.obsm["mrec_linked"]), abs(query.obsm["mrec_linked"]), atol=0.01)
+
+
+def cytometry(seed, n=600):
+    rng = np.random.default_rng(seed)
+    values = 1 + 3 * np.eye(6)[rng.integers(6, size=n)] + 0.5 * rng.standard_normal((n, 6))
+    return AnnData(values.astype(np.float32), var=pd.DataFrame(index=[f"CD{i}" for i in range(1, 7)]))
+
+
+def test_a_cytometer_s_own_channels_are_no_markers():
+    plain = cytometry(0), cytometry(1)
+    names = pd.DataFrame(index=["Time", *plain[0].var_names, "Event_length"])
+    timed = [
+        AnnData(np.c_[np.arange(600) * rate, side.X, np.full(600, 30)].astype(np.float32), var=names)
+        for side, rate in zip(plain, (1, 500), strict=True)
+    ]
+    for sides in (plain, timed):
+        mrec_prepare(*sides)
+    np.testing.assert_array_equal(timed[0].obsm["mrec_prepared"], plain[0].obsm["mrec_prepared"])
+
+
+def test_linear_intensities_against_their_arcsinh_are_refused():
+    query, reference = cytometry(0), cytometry(1)
+    query.X = np.sinh(query.X) / 4
+    mrec_prepare(query, reference)
+    with pytest.raises(ValueError, match="longer upper tail in the query"):
+        mrec_align(query, reference)
+
+
+def test_scaled_values_are_not_compared_with_counts_as_they_are():
+    query, reference = datasets.simulated_rna(100, 100, n_genes=200, depth=200)
+    values = query.X.toarray()
+    query.X = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-9)
+    with pytest.raises(ValueError, match="looks scaled") as refusal:
+        mrec_prepare(query, reference)
+    assert "other" not in str(refusal.value)
+    mrec_prepare(query, reference, modality="other")
+    with pytest.raises(ValueError, match="z-scores"):
+        mrec_align(query, reference)
+
+
+def test_features_of_one_side_do_not_set_the_unit_of_a_count():
+    query, reference = datasets.simulated_rna(100, 100, n_genes=200, depth=200)
+    query.X = query.X.toarray() * 1.37
+    names = pd.DataFrame(index=[*query.var_names, "Intensity"])
+    wider = AnnData(np.c_[query.X, np.full(100, 1e-3)], var=names)
+    for side in (query, wider):
+        mrec_prepare(side, reference.copy())
+    first, second = (side.obsm["mrec_prepared_counts"].toarray() for side in (query, wider))
+    np.testing.assert_allclose(second, first, rtol=1e-4)

@@ -108,3 +108,18 @@ def test_a_missing_alignment_names_the_cure(aligned):
         mrec_transfer(query, reference, obs="number", key="mrek")
     with pytest.raises(KeyError, match="mrec_align"):
         mrec_transfer(reference, query, obs="cell_type")
+
+
+def test_another_reference_with_the_same_cell_names_is_refused(aligned):
+    query, reference = aligned
+    fresh = anndata.AnnData(reference.X.toarray(), reference.obs.copy(), reference.var.copy())
+    scaled = fresh[::-1, 40:].copy()
+    scaled.X = np.log1p(1e4 * scaled.X / scaled.X.sum(axis=1, keepdims=True))
+    scaled.X -= scaled.X.mean(axis=0)
+    for same in (fresh, scaled):
+        assert_transfers_alike(query, same)
+
+    other = simulated_rna(40, 400, n_genes=300, rng=1)[1]
+    assert other.obs_names.equals(reference.obs_names)
+    with pytest.raises(ValueError, match="other values in X"):
+        mrec_transfer(query, other, obs="cell_type")
