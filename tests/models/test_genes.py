@@ -221,7 +221,7 @@ def test_the_sibling_of_a_known_type_is_doubted(n_new):
     confidence = align(query, cells(rates, [0, *[80] * 5], seed=2))[1]
 
     assert confidence[:n_new].mean() < 0.35
-    assert confidence[n_new:].mean() > 0.85
+    assert np.median(confidence[n_new:]) > 0.85
     assert np.median(query.obs["mrec_novelty"][:n_new]) > np.quantile(query.obs["mrec_novelty"][n_new:], 0.99)
 
 

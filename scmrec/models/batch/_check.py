@@ -87,7 +87,7 @@ def marker_signs(sums: Floats, sizes: Ints, matched: Floats, local: Floats, prof
     lacking, contrast = (
         np.take_along_axis(fitted - each, markers, 1).sum(axis=1) for each in (observed, usual)
     )
-    return np.column_stack([deficits, np.clip(lacking / (np.maximum(contrast, 0) + 1), -0.3, 1.5)])
+    return np.column_stack([deficits, np.clip(lacking / (np.maximum(contrast, 0) + 1), -0.3, 2.5)])
 
 
 def _correlation(sums: Floats, masses: Floats, matched: Floats, profiles: Profiles) -> float:

@@ -3,17 +3,13 @@
 import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
-from scmrec._linalg import scatter, squared_norms, whitening
+from scmrec._linalg import squared_norms, whitening
 from scmrec._types import Floats, Ints
 from scmrec.graph import neighbors
-from scmrec.models.batch._reference import Components
 
 # Added to the noise before whitening, in mean variances. A batch effect that had to be left in swamps
 # the directions of least noise, so those are then trusted less.
 _RIDGE, _UNCORRECTED_RIDGE = 0.5, 4.0
-# The weight left to a direction that tells no groups apart, and the variance between groups, in
-# units of noise, at which a direction regains half of the rest.
-_IDLE_WEIGHT, _HALF_DISCRIMINANT = 0.15, 0.15
 # Reference cells move towards their group's mean by this times the square of `looseness`, up to a limit.
 _SHRINKAGE, _MOST_SHRINKAGE = 3.25, 0.7
 # The epsilon for a looseness of 1, in squared noise, and the least looseness that float32 can resolve.
@@ -24,13 +20,9 @@ _UNLABELLED_PRIOR = 0.1
 _SAMPLE = 4096
 
 
-def regularised_lda(groups: Components, noise: Floats, evidence: float) -> Floats:
-    """Whiten by the noise, then turn down the directions along which the groups do not differ."""
-    white = whitening(noise, evidence * _RIDGE + (1 - evidence) * _UNCORRECTED_RIDGE)
-    weights = np.sqrt(groups.counts) / np.sqrt(groups.counts).sum()
-    variances, axes = np.linalg.eigh(scatter((groups.means - weights @ groups.means) @ white, weights))
-    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + np.maximum(variances, 0) / _HALF_DISCRIMINANT)
-    return np.asarray(white @ axes * np.sqrt(kept))
+def regularised_lda(noise: Floats, evidence: float) -> Floats:
+    """Whiten by the covariance within groups."""
+    return whitening(noise, evidence * _RIDGE + (1 - evidence) * _UNCORRECTED_RIDGE)
 
 
 def median_gaps(probes: list[Floats], y: Floats, members: Ints, rng: np.random.Generator) -> Floats:

@@ -17,9 +17,6 @@ _ADAPTATION = 0.6
 _LEAST_EVIDENCE = 0.05
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
 _PRIOR_STRENGTH = 10.0
-# How firmly a component is ignored whose shift is unlike all others: it has caught a new cell type.
-_SUSPICION = 0.15
-_MEDIAN_STEPS = 4
 # A cell's weight in a shift falls with this power of its misfit, from this many median misfits on.
 _POWER, _MISFIT = 4, 2.0
 
@@ -106,10 +103,7 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evid
         responsibilities * _trust(mixture.residuals(sample.cells, responsibilities), mixture.white)[:, None]
     )
     gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
-    errors = 1 / counts + 1 / components.counts
-    noise = (
-        slack + _PRIOR_STRENGTH * errors + _SUSPICION * _oddness(gaps @ mixture.white, counts, errors) ** 2
-    )
+    noise = slack + _PRIOR_STRENGTH * (1 / counts + 1 / components.counts)
     shifts = evidence * gaussian_process(kernel, gaps, noise)
     residuals = replace(mixture, shifts=shifts).residuals(sample.cells, responsibilities)
     return replace(
@@ -131,14 +125,3 @@ def _trust(residuals: Floats, white: Floats) -> Floats:
     """Weights that let a component follow its own type where it has also caught a new one."""
     misfits = squared_norms(residuals @ white.astype(np.float32))
     return np.asarray((1 + misfits / (_MISFIT * np.median(misfits) + 1)) ** -_POWER)
-
-
-def _oddness(gaps: Floats, counts: Floats, errors: Floats) -> Floats:
-    """Each gap's squared distance from the median gap, over the squared size of the batch effect."""
-    median = np.zeros(gaps.shape[1])
-    for _ in range(_MEDIAN_STEPS):
-        weights = counts / np.sqrt(squared_norms(gaps - median) + 1)
-        median = weights @ gaps / weights.sum()
-    deviations = np.maximum(squared_norms(gaps - median) - gaps.shape[1] * errors, 0)
-    usual = np.quantile(deviations, 0.5, weights=counts, method="inverted_cdf")
-    return np.asarray(deviations / (median @ median + usual + 1))

@@ -114,7 +114,7 @@ def _embed(query: Side, model: BatchModel, shift: Shift, rng: np.random.Generato
     """Both sides in the space of a regularised LDA, with the shift taken out of the query."""
     frame, pooled, known, members = model.frame, model.pooled, model.mixture, model.members
     corrected = shift.remove(query.values, known.groups_of(query.labels))
-    lda = distances.regularised_lda(known.groups, shift.noise, shift.evidence)
+    lda = distances.regularised_lda(shift.noise, shift.evidence)
     space, means = frame.then(lda), known.groups.means @ lda
     x = replace(space, origin=space.origin + frame.undo(shift.unproven))(corrected)
     y = space(pooled)
