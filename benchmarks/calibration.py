@@ -68,7 +68,7 @@ def signs_of(index):
     table[MARKERS] = np.nan
     if "marker_signs" in seen:
         rows = np.flatnonzero(obs["match"].notna())[seen["counted_cells"][-1]]
-        table.loc[rows, MARKERS] = seen["marker_signs"][0][seen["fit_genes"][0].clusters]
+        table.loc[rows, MARKERS] = seen["marker_signs"][-1][seen["fit_genes"][0].clusters]
     table["right"], table["known"] = np.asarray(obs["label"], str) == truth, np.isin(truth, known)
     table["new"] = (truth == case.name) & ~table["known"]
     table = table[(table["known"] | table["new"]) & obs["match"].notna().to_numpy()]

@@ -31,6 +31,7 @@ SWITCHES = {
     "linear-shift": {"models.batch._shift._LINEAR_VARIANCE": 0},
     "slight-shifts": {"models.batch._shift._SLIGHT": 1e-9},
     "robust-shift": {"models.batch._mixture._POWER": 0},
+    "suspect-clusters": {"models.batch._check._SUSPECT": np.inf},
     "hidden-batches": {"models.batch._shift.hidden_batches": lambda *_: None},
     "mixed-labels": {"models.batch._reference._MIX_SCATTER": np.inf},
     "shrinkage": {"models.batch._distances._MOST_SHRINKAGE": 0},

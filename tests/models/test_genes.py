@@ -83,12 +83,10 @@ def test_a_panel_s_background_is_an_offset():
     assert np.abs(fit.rates - seen).sum() < 0.7 * np.abs(rates - seen).sum()
 
 
-def test_a_lineage_s_response_is_not_taken_for_one_of_its_types():
+def test_a_response_that_mimics_one_type_does_not_send_its_sibling_there():
     rates = tissue()
-    seen = rates.copy()
-    seen[:2] *= (rates[1] / rates[0]) ** 0.65
+    query = cells(rates * (rates[1] / rates[0]) ** 0.7, [120, *[40] * 5])
 
-    query = cells(seen, 80)
     fit = fitted(query, cells(rates, 200, seed=2))
 
     assert np.mean(fit.responsibilities.argmax(axis=1)[fit.clusters] == query.obs["type"].astype(int)) > 0.95
@@ -116,12 +114,12 @@ def test_another_chemistry_is_labelled_whatever_the_composition(sizes):
 
 def test_shallow_cells_gain_from_their_own_counts():
     rates = tissue(3000, contrast=1.2)
-    query, reference = cells(rates, 60, depth=60), cells(rates, 150, depth=60, seed=2)
+    query, reference = cells(rates, 60, depth=30), cells(rates, 600, depth=30, seed=2)
     right = align(query, reference)[0]
 
     shares = rates / rates.sum(axis=1, keepdims=True)
     oracle = (query.X @ np.log(shares).T).argmax(axis=1) == query.obs["type"].astype(int)
-    assert right.mean() > oracle.mean() - 0.1
+    assert right.mean() > oracle.mean() - 0.09
 
 
 @pytest.mark.parametrize("form", ["pseudobulk", "denoised"])

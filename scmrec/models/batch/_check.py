@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.geometry import unit_rows
 from scmrec.models.batch._profiles import Profiles, shares
 
 # The log odds that a cluster is of a type which the reference lacks are `marker_signs` times these weights,
 # plus the last number. benchmarks/calibration.py fits them.
 _WEIGHTS = (2.8, 4.5, -12.8)
+# From these log odds on, a cluster takes no part in the fit of the shift.
+_SUSPECT = -3.0
 # The markers of a group that each sign reads.
 _TOP_MARKERS, _MANY_MARKERS, _GENE_SET = 5, 20, 50
 # Unrelated tissues reach a correlation of about 0.5, and an enrichment of 4 standard errors in their fourth
@@ -58,6 +60,14 @@ def check_match(sums: Floats, sizes: Ints, in_parts: Floats, owners: Ints, profi
     sound = float(expit(max(odds)))
     doubts = () if sound >= 0.5 else (_unrelated(sums, masses, correlation, profiles),)
     return Check(known * sound**2, correlation, doubts)
+
+
+def are_suspect(sums: Floats, sizes: Ints, matched: Floats, profiles: Profiles) -> Bools:
+    """The clusters that may well be of a new type, and so must not show where their group lies in the query."""
+    signs = marker_signs(sums, sizes, matched, matched @ profiles.rates, profiles)
+    return np.asarray(
+        (signs @ _WEIGHTS[:-1] + _WEIGHTS[-1] > _SUSPECT) & profiles.seen[matched.argmax(axis=1)]
+    )
 
 
 def marker_signs(sums: Floats, sizes: Ints, matched: Floats, local: Floats, profiles: Profiles) -> Floats:

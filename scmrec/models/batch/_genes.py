@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from scmrec.models.batch._check import are_suspect
 from scmrec._anchors import FORBIDDEN, bind_anchors
 from scmrec._inputs import Side
 from scmrec._linalg import principal_variances, squared_norms, wiener_gains
 from scmrec._rows import softmax
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.geometry import unit_rows
 from scmrec.graph import kmeans
 from scmrec.models.batch._profiles import Profiles, shares, summed
@@ -60,15 +61,18 @@ class GeneFit:
     rates: Floats
     #: Cells by groups: the tempered log likelihood, 0 at each cell's best.
     likelihoods: Floats
+    #: The clusters that do not show their group's markers.
+    suspects: Bools
 
     def guess(self, rows: Ints, anchors: Ints | None) -> Floats:
-        """These cells' probability of each group, by their own counts and their cluster's."""
+        """These cells' probability of each group, by their counts and their cluster's; 0 for suspects."""
         scores = (
             self.likelihoods[rows]
             + np.log((self.responsibilities + _STRAY) * self.proportions)[self.clusters[rows]]
         )
         bind_anchors(scores, anchors, np.arange(len(self.proportions)), -FORBIDDEN)
-        return softmax(scores.astype(np.float32))
+        suspect = self.suspects[self.clusters[rows]] & (True if anchors is None else anchors < 0)
+        return softmax(scores.astype(np.float32)) * (~suspect | suspect.all())[:, None]
 
 
 def counted_cells(side: Side) -> Ints:
@@ -97,7 +101,8 @@ def fit_genes(
     _, responsibilities, proportions = min(starts, key=lambda start: start[0])
     rates = _calibrate(sums, masses, responsibilities, profiles.rates)[1]
     likelihoods = _likelihoods(counts, rates) * profiles.seen
-    return GeneFit(clusters, sums, responsibilities, proportions, rates, likelihoods)
+    suspects = are_suspect(sums, np.bincount(clusters), responsibilities, profiles)
+    return GeneFit(clusters, sums, responsibilities, proportions, rates, likelihoods, suspects)
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:
@@ -139,9 +144,9 @@ def _match(
         factors, rates = _calibrate(sums, masses, responsibilities, raw, offsets=coldness == 1)
         if coldness == 1:
             proportions = prior + _ADAPTATION * (masses @ responsibilities - prior)
-        unwanted = _unwanted(
-            observed - responsibilities @ profiles.logs(rates[:, :-1]), responsibilities, masses
-        )
+            # Only now: while close groups still share their clusters, their contrast lies within each.
+            residuals = observed - responsibilities @ profiles.logs(rates[:, :-1])
+            unwanted = _unwanted(residuals, responsibilities, masses)
     costs = misfits(shares(factors * raw), nothing) + _PARSIMONY * misfits(raw, nothing) - bias / strength
     return float(masses @ (responsibilities * costs).sum(axis=1)), responsibilities, proportions
 

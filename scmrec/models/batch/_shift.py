@@ -85,6 +85,11 @@ def fit_shift(
         parts = parts if evidence > 0.5 else groups
         rough = _fit_commonly(sample, groups, evidence)
     else:
+        kept = guess.any(axis=1)
+        sample, guess = (
+            Sample(sample.cells[kept], None if sample.anchors is None else sample.anchors[kept]),
+            guess[kept],
+        )
         blind, evidence = np.zeros(sample.cells.shape[1]), 1.0
         rough = started(groups, sample, guess, _kernel(groups, groups, _LINEAR_VARIANCE))
     mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
