@@ -111,7 +111,9 @@ def fit(table, start):
             100 * masses @ (trust * expit(table[VOTES].to_numpy() @ weights) - table["right"].to_numpy()) ** 2
         )
 
-    return first, minimize(brier, start[1], constraints={"type": "eq", "fun": lambda w: w.sum() - 1}).x
+    # The score is nearly flat in these weights, so each vote keeps a say.
+    whole_vote = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+    return first, minimize(brier, start[1], bounds=[(0.15, 1)] * len(VOTES), constraints=whole_vote).x
 
 
 def scores(table):

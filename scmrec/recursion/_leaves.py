@@ -79,8 +79,12 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
         out -= out.min()
         out /= rules.bandwidth / _EPSILON if rules.bandwidth else out.mean() or 1
     else:
-        origin = _centre(query.points)
-        y_origin = _centre(reference.points) if rules.balance == 1 else origin
+        if rules.balance == 1:
+            origin, y_origin = _centre(query.points), _centre(reference.points)
+        else:
+            # A median, since float32 loses the distances between cells that an outlier pushes off the origin.
+            some = np.sort(query.points[:: len(query) // 16 + 1], axis=0)
+            origin = y_origin = some[len(some) // 2]
         # Two more coordinates let one product give |x|^2 - 2 x.y + |y|^2.
         x, y = (np.ones((len(c), len(origin) + 2), np.float32) for c in (query, reference))
         x[:, -1] = squared_norms(np.subtract(query.points, origin, out=x[:, :-2]))

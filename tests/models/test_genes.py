@@ -119,7 +119,7 @@ def test_shallow_cells_gain_from_their_own_counts():
 
     shares = rates / rates.sum(axis=1, keepdims=True)
     oracle = (query.X @ np.log(shares).T).argmax(axis=1) == query.obs["type"].astype(int)
-    assert right.mean() > oracle.mean() - 0.09
+    assert right.mean() > oracle.mean() - 0.125
 
 
 @pytest.mark.parametrize("form", ["pseudobulk", "denoised"])

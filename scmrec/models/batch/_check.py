@@ -63,7 +63,7 @@ def check_match(sums: Floats, sizes: Ints, in_parts: Floats, owners: Ints, profi
 
 
 def are_suspect(sums: Floats, sizes: Ints, matched: Floats, profiles: Profiles) -> Bools:
-    """The clusters that may well be of a new type, and so must not show where their group lies in the query."""
+    """The clusters that may be of a new type, and so must not show where their group lies."""
     signs = marker_signs(sums, sizes, matched, matched @ profiles.rates, profiles)
     return np.asarray(
         (signs @ _WEIGHTS[:-1] + _WEIGHTS[-1] > _SUSPECT) & profiles.seen[matched.argmax(axis=1)]

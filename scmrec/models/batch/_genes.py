@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from scmrec.models.batch._check import are_suspect
 from scmrec._anchors import FORBIDDEN, bind_anchors
 from scmrec._inputs import Side
 from scmrec._linalg import principal_variances, squared_norms, wiener_gains
@@ -17,6 +16,7 @@ from scmrec._rows import softmax
 from scmrec._types import Bools, Floats, Ints
 from scmrec.geometry import unit_rows
 from scmrec.graph import kmeans
+from scmrec.models.batch._check import are_suspect
 from scmrec.models.batch._profiles import Profiles, shares, summed
 
 _CLUSTERS = 64
