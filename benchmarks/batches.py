@@ -1,13 +1,12 @@
 """Label transfer between batches: accuracy, safety and calibration, beside the peers.
 
-python benchmarks/batches.py [pairs] [peers] [hard] [rare] [novel] [pooled] [atac] [--seeds 3]
+python benchmarks/batches.py [pairs] [peers] [rare] [pooled] [atac] [--seeds 3]
 
-Without a section it runs them all, which takes many minutes.
+Without a section it runs them all, which takes some minutes. accuracy.py has the derived and damaged cases.
 """
 
 import argparse
 import warnings
-from collections import defaultdict
 from functools import cache
 
 import anndata
@@ -96,24 +95,6 @@ def installed_peers(n_seeds):
     show(pd.DataFrame(rows).T.rename_axis("pair"))
 
 
-def hard_queries(n_seeds):
-    """Accuracy where composition differs, against joint PCA + kNN on the same input."""
-    rows = []
-    for kind, make in cases.HARD.items():
-        ours, theirs = defaultdict(list), {}
-        for pair, seed, name, sides, truth, known in each_case(make, n_seeds):
-            case = f"{pair} {name or seed}"
-            ours[case].append(label_scores(truth, transfer(*sides, seed)["label"], known)[0])
-            if case not in theirs:
-                labels = peers.knn(peers.uncorrected(peers.joint_pca(*sides)), known)
-                theirs[case] = label_scores(truth, labels, known)[0]
-        table = pd.DataFrame({"accuracy": {case: np.mean(ours[case]) for case in ours}, "kNN": theirs})
-        lead = table["accuracy"] - table["kNN"]
-        worst = {"over 0.1 behind": int(np.sum(lead < -0.1)), "least lead": lead.min(), "on": lead.idxmin()}
-        rows.append({"kind": kind, "cases": len(table), **table.mean(), **worst})
-    print_table(rows)
-
-
 def show_by_pair(rows):
     table = pd.DataFrame(rows).set_index("pair")
     means = table.groupby("pair").mean()
@@ -128,16 +109,6 @@ def rare_types(n_seeds):
         called, real = transfer(*sides, seed)["label"].to_numpy() == name, truth == name
         hits = np.sum(called & real)
         rows.append({"pair": pair, "recall": hits / real.sum(), "precision": hits / max(1, called.sum())})
-    show_by_pair(rows)
-
-
-def novel_types(n_seeds):
-    """How well the novelty finds the query cells of a type that was removed from the reference."""
-    rows = []
-    for pair, seed, name, sides, truth, known in each_case(cases.missing_from_reference, n_seeds):
-        scored = np.isin(truth, [name, *np.unique(known)])
-        novelty = transfer(*sides, seed)["novelty"]
-        rows.append({"pair": pair, "AUROC": roc_auc_score(truth[scored] == name, novelty[scored])})
     show_by_pair(rows)
 
 
@@ -178,9 +149,7 @@ def atac(n_seeds):
 SECTIONS = {
     "pairs": whole_pairs,
     "peers": installed_peers,
-    "hard": hard_queries,
     "rare": rare_types,
-    "novel": novel_types,
     "pooled": pooled_references,
     "atac": atac,
 }

@@ -69,7 +69,7 @@ def mrec_register(
     min_confidence
         Cells whose confidence is lower stay unassigned.
     probabilities
-        Also store each label's share of the vote.
+        Also store each label's probability.
     key_added
         The prefix of every key written.
     copy
