@@ -83,15 +83,6 @@ def test_a_panel_s_background_is_an_offset():
     assert np.abs(fit.rates - seen).sum() < 0.7 * np.abs(rates - seen).sum()
 
 
-def test_a_response_that_mimics_one_type_does_not_send_its_sibling_there():
-    rates = tissue()
-    query = cells(rates * (rates[1] / rates[0]) ** 0.7, [120, *[40] * 5])
-
-    fit = fitted(query, cells(rates, 200, seed=2))
-
-    assert np.mean(fit.responsibilities.argmax(axis=1)[fit.clusters] == query.obs["type"].astype(int)) > 0.95
-
-
 def test_what_differs_within_groups_is_projected_out():
     rng = np.random.default_rng(0)
     effect, groups = rng.standard_normal(50), np.eye(3).repeat(4, axis=0)

@@ -24,12 +24,7 @@ _CLUSTERS = 64
 _NOISE = 0.9
 # A profile's correlation counts as that of at most this many independent genes.
 _INDEPENDENT_GENES = 40
-# The inverse temperature of each round, for each start. The cold one trusts the raw profiles. The annealed
-# one first takes out what close groups have in common, which a lineage's response to a stimulus needs.
-_SCHEDULES = ((1, 1, 1, 1), (0.1, 0.2, 0.4, 1, 1, 1))
-# In the choice between starts, the weight of the misfit without any factor. One type split over two needs
-# more.
-_PARSIMONY = 0.3
+_ROUNDS = 4
 # The query's share in the groups' proportions; the rest stays the reference's.
 _ADAPTATION = 0.7
 # Factors rest on this many more counts at 1, and are then raised to this power: some of each is biology.
@@ -96,18 +91,11 @@ def fit_genes(
     bias = np.zeros((len(sums), len(prior)))
     if anchors is not None:
         np.add.at(bias, (clusters[anchors >= 0], anchors[anchors >= 0]), _ANCHOR_PRICE)
-    marked = profiles.on_markers(sums)
-    starts = [_match(marked, masses, profiles, prior, bias, schedule) for schedule in _SCHEDULES]
-    _, responsibilities, proportions = min(starts, key=lambda start: start[0])
-    rates = _calibrate(sums, masses, responsibilities, profiles.rates)[1]
+    responsibilities, proportions = _match(profiles.on_markers(sums), masses, profiles, prior, bias)
+    rates = _calibrate(sums, masses, responsibilities, profiles.rates)
     likelihoods = _likelihoods(counts, rates) * profiles.seen
     suspects = are_suspect(sums, np.bincount(clusters), responsibilities, profiles)
     return GeneFit(clusters, sums, responsibilities, proportions, rates, likelihoods, suspects)
-
-
-def _correlations(first: Floats, second: Floats) -> Floats:
-    """Pearson's correlation of each row with each row."""
-    return np.asarray(unit_rows(first, centred=True) @ unit_rows(second, centred=True).T)
 
 
 def _cluster(cells: Floats, rng: np.random.Generator) -> Ints:
@@ -123,54 +111,35 @@ def _cluster(cells: Floats, rng: np.random.Generator) -> Ints:
 
 
 def _match(
-    sums: Floats, masses: Floats, profiles: Profiles, prior: Floats, bias: Floats, schedule: tuple[float, ...]
-) -> tuple[float, Floats, Floats]:
-    """One start of expectation-maximisation on the markers: its cost, responsibilities and proportions."""
-    raw = profiles.on_markers(profiles.rates)
-    observed = profiles.logs(shares(sums)[:, :-1])
-    strength = min(_INDEPENDENT_GENES, observed.shape[1]) / 2
-
-    def misfits(rates: Floats, unwanted: Floats) -> Floats:
-        sides = (logs - logs @ unwanted @ unwanted.T for logs in (observed, profiles.logs(rates[:, :-1])))
-        return np.asarray(np.log(1.0001 - _correlations(*sides)))
-
-    rates, proportions = raw, prior
-    nothing: Floats = np.zeros((observed.shape[1], 0))
-    unwanted = nothing
-    for coldness in schedule:
-        responsibilities = softmax(
-            np.log(proportions) + bias - coldness * strength * misfits(rates, unwanted)
-        )
-        factors, rates = _calibrate(sums, masses, responsibilities, raw, offsets=coldness == 1)
-        if coldness == 1:
-            proportions = prior + _ADAPTATION * (masses @ responsibilities - prior)
-            # Only now: while close groups still share their clusters, their contrast lies within each.
-            residuals = observed - responsibilities @ profiles.logs(rates[:, :-1])
-            unwanted = _unwanted(residuals, responsibilities, masses)
-    costs = misfits(shares(factors * raw), nothing) + _PARSIMONY * misfits(raw, nothing) - bias / strength
-    return float(masses @ (responsibilities * costs).sum(axis=1)), responsibilities, proportions
-
-
-def _calibrate(
-    sums: Floats, masses: Floats, responsibilities: Floats, rates: Floats, *, offsets: bool = True
+    sums: Floats, masses: Floats, profiles: Profiles, prior: Floats, bias: Floats
 ) -> tuple[Floats, Floats]:
-    """Each gene's factor, as observed over expected on the matched mass, and the profiles that it gives.
+    """Expectation-maximisation on the markers, from the raw profiles: responsibilities and proportions."""
+    raw = profiles.on_markers(profiles.rates)
+    observed, fitted = profiles.logs(shares(sums)[:, :-1]), profiles.logs(raw[:, :-1])
+    strength = min(_INDEPENDENT_GENES, observed.shape[1]) / 2
+    unwanted: Floats = np.zeros((observed.shape[1], 0))
+    proportions = prior
+    for _ in range(_ROUNDS):
+        x, y = (unit_rows(logs - logs @ unwanted @ unwanted.T, centred=True) for logs in (observed, fitted))
+        responsibilities = softmax(np.log(proportions) + bias - strength * np.log(1.0001 - x @ y.T))
+        proportions = prior + _ADAPTATION * (masses @ responsibilities - prior)
+        fitted = profiles.logs(_calibrate(sums, masses, responsibilities, raw)[:, :-1])
+        unwanted = _unwanted(observed - responsibilities @ fitted, responsibilities, masses)
+    return responsibilities, proportions
+
+
+def _calibrate(sums: Floats, masses: Floats, responsibilities: Floats, rates: Floats) -> Floats:
+    """The profiles under each gene's factor, which is observed over expected on the matched mass.
 
     Where a gene varies less between the clusters than it should, part of it is an offset: background.
     """
     observed, expected, prior = shares(sums), responsibilities @ rates, _PRIOR_COUNTS / sums.sum()
     factors = (masses @ observed + prior) / (masses @ expected + prior)
-    fitted = factors * rates
-    if offsets:
-        expected *= factors
-        mean = masses @ expected
-        expected -= mean
-        ridge = _OFFSET_PRIOR * mean**2 + 1e-30
-        slopes = np.clip(
-            (masses @ (expected * observed) + ridge) / (masses @ expected**2 + ridge), _LEAST_SLOPE, 1
-        )
-        fitted = slopes * fitted + (1 - slopes) * mean
-    return factors, shares(rates * (fitted / np.maximum(rates, 1e-30)) ** _FACTOR_POWER)
+    mean = factors * (masses @ expected)
+    contrasts, ridge = factors * expected - mean, _OFFSET_PRIOR * mean**2 + 1e-30
+    slopes = (masses @ (contrasts * observed) + ridge) / (masses @ contrasts**2 + ridge)
+    fitted = mean + np.clip(slopes, _LEAST_SLOPE, 1) * (factors * rates - mean)
+    return shares(rates * (fitted / np.maximum(rates, 1e-30)) ** _FACTOR_POWER)
 
 
 def _unwanted(residuals: Floats, responsibilities: Floats, masses: Floats) -> Floats:

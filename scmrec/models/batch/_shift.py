@@ -18,9 +18,6 @@ _SAMPLE, _MOST_ANCHORS = 4096, 512
 _COMMON_STEPS, _LOCAL_STEPS = 2, 10
 # The variances of the common shift and of a group's own, beside 1 for that of neighbours.
 _COMMON_VARIANCE, _OWN_VARIANCE = 5.0, 0.3
-# That of a linear map, which shrinks or stretches the contrasts. It needs groups that the genes have told
-# apart.
-_LINEAR_VARIANCE = 1.0
 # A shift of this squared length, in spreads within a group, is as likely to be biology as batch.
 _SLIGHT = 2.0
 # The gain in log density for each cell that a far-fetched start must bring. A new cell type that is
@@ -91,9 +88,9 @@ def fit_shift(
             guess[kept],
         )
         blind, evidence = np.zeros(sample.cells.shape[1]), 1.0
-        rough = started(groups, sample, guess, _kernel(groups, groups, _LINEAR_VARIANCE))
+        rough = started(groups, sample, guess, _kernel(groups, groups))
     mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
-    kernel = _kernel(parts, groups, 0 if guess is None else _LINEAR_VARIANCE)
+    kernel = _kernel(parts, groups)
     for _ in range(_LOCAL_STEPS):
         mixture = improve(mixture, sample, kernel, 0, evidence)
 
@@ -166,9 +163,9 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
     return float(_ANCHOR_CREDIT * agreed / max(len(rows), ENOUGH_ANCHORS))
 
 
-def _kernel(components: Components, groups: Components, linear: float) -> Floats:
-    """The prior covariance of the shifts: common, linear, like neighbours', and a group's own."""
+def _kernel(components: Components, groups: Components) -> Floats:
+    """The prior covariance of the shifts: common, like neighbours', and a group's own."""
     places = (components.means - groups.centre) @ groups.white
     places /= np.sqrt(2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9)
-    kernel = _COMMON_VARIANCE + linear * places @ places.T + np.exp(-squared_distances(places, places))
+    kernel = _COMMON_VARIANCE + np.exp(-squared_distances(places, places))
     return np.asarray(kernel + _OWN_VARIANCE * (components.owners[:, None] == components.owners))
