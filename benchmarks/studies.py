@@ -24,7 +24,7 @@ ROUNDS = (2, 3, 4, 6)
 MECHANISMS = {
     "common shift": (0, "models.batch._study._common_shift", lambda _, cells: 0 * cells[0]),
     "rounds by cluster": (0, "models.batch._study._ROUNDS", 0),
-    "LDA": (0, "models.batch._study.regularised_lda", lambda _, noise, __: np.eye(len(noise))),
+    "LDA": (0, "models.batch._study._discriminant_space", lambda clusters: np.eye(len(clusters.covariance))),
     "rounds by label": (1, "models.batch._study._LABEL_ROUNDS", 0),
     "overlap of labels": (1, "models.batch._consensus._OVERLAP_POWER", 0),
 }

@@ -72,7 +72,7 @@ def mrec_align(
     min_confidence
         Cells whose confidence is lower stay unassigned.
     probabilities
-        Also store each label's share of the vote.
+        Also store each label's probability.
     balance, correct, alpha, epsilon, partitioner, matcher, n_clusters, leaf_size, recursive
         The engine's options: see `scmrec.match`.
     key_added

@@ -16,7 +16,7 @@ from scmrec.transfer._vote import Vote
 _NEIGHBOURS = 15
 # The log odds that a label is right are the mean of `vote_signs` with these weights, which
 # benchmarks/calibration.py fits.
-_WEIGHTS = (0.15, 0.3, 0.55)
+_WEIGHTS = (0.15, 0.22, 0.63)
 # No share is believed to be nearer than this to 0 or 1.
 _SLACK = 0.01
 # The odds that a cell's whole type is unlabelled, and how often its neighbours then have labels all the

@@ -16,7 +16,7 @@ _NEIGHBOURS = 15
 _FADE, _CORE = 2.0, 4
 # The log odds that the reference lacks a cell's type are `geometric_signs` times these weights, plus the last
 # number. benchmarks/calibration.py fits them.
-_WEIGHTS = (2.4, 5.7, 4.1, -13.6)
+_WEIGHTS = (2.6, 5.3, 3.8, -13.4)
 # The quarter of a query that lies best on the reference shows what is left of the batch effect.
 _BEST_SHARE = 0.25
 _REGIONS, _REGION_SIZE = 30, 16

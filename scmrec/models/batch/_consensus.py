@@ -9,9 +9,9 @@ from scmrec._blocks import parallel_map
 from scmrec._linalg import gaussian_process
 from scmrec._types import Floats, Ints
 from scmrec.graph import part_means
-from scmrec.models.batch._mixture import _PRIOR_STRENGTH, Mixture
+from scmrec.models.batch._mixture import PRIOR_STRENGTH, Mixture
 from scmrec.models.batch._reference import Components
-from scmrec.models.batch._shift import _kernel
+from scmrec.models.batch._shift import shift_kernel
 
 # Stands in for no cells, so that every mean exists.
 _NONE = 1e-6
@@ -82,7 +82,7 @@ def _from_consensus(counts: Floats, means: Floats) -> tuple[Floats, Floats]:
 def _smoothed(
     mixture: Mixture, cells: list[Floats], shares: list[Floats], gaps: Floats, weights: Floats
 ) -> tuple[LocalShifts, list[Floats]]:
-    kernel, noise = _kernel(mixture.components, mixture.components, 0), _PRIOR_STRENGTH / (weights + _NONE)
+    kernel, noise = shift_kernel(mixture.components, mixture.components), PRIOR_STRENGTH / (weights + _NONE)
     moves = np.array([gaussian_process(kernel, *own) for own in zip(gaps, noise, strict=True)], np.float32)
     moved = parallel_map(lambda batch: cells[batch] - shares[batch] @ moves[batch], range(len(cells)))
     return LocalShifts(mixture, moves), list(moved)

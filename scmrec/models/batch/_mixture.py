@@ -16,7 +16,7 @@ _ADAPTATION = 0.6
 # Even where no shift is supported, the direction of the query's misfit is trusted a little less.
 _LEAST_EVIDENCE = 0.05
 # A component needs about this many cells on each side before it leaves the shift of its neighbours.
-_PRIOR_STRENGTH = 10.0
+PRIOR_STRENGTH = 10.0
 # A cell's weight in a shift falls with this power of its misfit, from this many median misfits on.
 _POWER, _MISFIT = 4, 2.0
 
@@ -82,7 +82,7 @@ def started(groups: Components, sample: Sample, guess: Floats, kernel: Floats) -
     counts = guess.sum(axis=0, dtype=np.float64) + 1e-6
     gaps = guess.T @ sample.cells / counts[:, None] - groups.means
     mixture = replace(
-        Mixture.unshifted(groups), shifts=gaussian_process(kernel, gaps, _PRIOR_STRENGTH / counts)
+        Mixture.unshifted(groups), shifts=gaussian_process(kernel, gaps, PRIOR_STRENGTH / counts)
     )
     return replace(
         mixture, covariance=blend(groups.covariance, scatter(mixture.residuals(sample.cells, guess)))
@@ -103,7 +103,7 @@ def improve(mixture: Mixture, sample: Sample, kernel: Floats, slack: float, evid
         responsibilities * _trust(mixture.residuals(sample.cells, responsibilities), mixture.white)[:, None]
     )
     gaps = trusted.T @ sample.cells / trusted.sum(axis=0)[:, None] - components.means
-    noise = slack + _PRIOR_STRENGTH * (1 / counts + 1 / components.counts)
+    noise = slack + PRIOR_STRENGTH * (1 / counts + 1 / components.counts)
     shifts = evidence * gaussian_process(kernel, gaps, noise)
     residuals = replace(mixture, shifts=shifts).residuals(sample.cells, responsibilities)
     return replace(

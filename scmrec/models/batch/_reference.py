@@ -13,7 +13,7 @@ from scmrec.graph import part_means
 from scmrec.partition import Partitioner, fit_parts
 
 # Cells that the fit looks at, and how many more it draws from each label so as to miss no rare one.
-_SAMPLE, _PER_LABEL = 4096, 32
+MIXTURE_SAMPLE, _PER_LABEL = 4096, 32
 # More labels than this, or fewer cells for each, say too little about what varies within a label.
 _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
 # n cells are cut into sqrt(n) over this many pieces: a group into parts, and a reference without labels
@@ -21,7 +21,7 @@ _MOST_LABELS, _LEAST_PER_LABEL = 512, 3
 _DIVISOR = 1.5
 # Before the query is seen, a group's share is its size to this power: another sample may well hold
 # more of a type that is rare here.
-_PROPORTION_POWER = 0.8
+PROPORTION_POWER = 0.8
 # A label is a mix if the other labels' means explain this share of its scatter, and its own mean adds less
 # than this share of that.
 _MIX_SCATTER, _MIX_PECULIAR = 0.1, 0.1
@@ -90,27 +90,27 @@ def fit_reference(
     if labels is not None and _are_classes(labels[rows]):
         rows = rows[labels[rows] >= 0]
         sizes = np.bincount(labels[rows])
-        rows = rows[rng.random(len(rows)) < _SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
+        rows = rows[rng.random(len(rows)) < MIXTURE_SAMPLE / len(rows) + _PER_LABEL / sizes[labels[rows]]]
         rows = in_order(values, rows[inliers(values[rows])])
         cells = frame(values[rows])
         coherent = _are_coherent(cells, labels[rows])
         cells, (known, members) = cells[coherent], np.unique(labels[rows][coherent], return_inverse=True)
         sizes = sizes[known]
     else:
-        rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
+        rows = rows[sample_rows(len(rows), MIXTURE_SAMPLE, rng)]
         cells = frame(values[in_order(values, rows[inliers(values[rows])])])
-        known, members = None, _cut(cells, partitioner, rng)
+        known, members = None, cut_up(cells, partitioner, rng)
         sizes = np.bincount(members)
-    groups = _components(cells, members, sizes**_PROPORTION_POWER, np.arange(len(sizes)))
+    groups = fit_components(cells, members, sizes**PROPORTION_POWER, np.arange(len(sizes)))
 
     whitened, pieces = cells @ groups.white.astype(np.float32), np.empty_like(members)
     owners: list[int] = []
     for group in range(len(groups)):
         own = members == group
-        pieces[own] = len(owners) + _cut(whitened[own], partitioner, rng)
+        pieces[own] = len(owners) + cut_up(whitened[own], partitioner, rng)
         owners += [group] * (pieces[own].max() + 1 - len(owners))
     proportions = np.bincount(pieces) * (groups.proportions / groups.counts)[owners]
-    return ReferenceMixture(groups, _components(cells, pieces, proportions, np.array(owners)), known)
+    return ReferenceMixture(groups, fit_components(cells, pieces, proportions, np.array(owners)), known)
 
 
 def in_order(values: Floats, rows: Ints) -> Ints:
@@ -141,12 +141,14 @@ def _are_coherent(cells: Floats, labels: Ints) -> Bools:
     return np.asarray(~is_mix[members] | (np.count_nonzero(~is_mix) < 2))
 
 
-def _cut(cells: Floats, partitioner: Partitioner, rng: np.random.Generator) -> Ints:
+def cut_up(cells: Floats, partitioner: Partitioner, rng: np.random.Generator) -> Ints:
+    """The piece of each cell, of about as many pieces as each has cells."""
     n_parts = int(np.sqrt(len(cells)) / _DIVISOR)
     return fit_parts(partitioner, cells, n_parts, rng).labels if n_parts > 1 else np.zeros(len(cells), int)
 
 
-def _components(cells: Floats, members: Ints, proportions: Floats, owners: Ints) -> Components:
+def fit_components(cells: Floats, members: Ints, proportions: Floats, owners: Ints) -> Components:
+    """The Gaussians of these clusters."""
     means = part_means(cells, members, len(owners))
     counts = np.bincount(members).astype(np.float64)
     covariance = scatter(cells - means[members])

@@ -80,7 +80,7 @@ def fit_shift(
         evidence = shift_evidence(sample, groups, blind)
         # With the batch effect left in, a small part that happens to lie near the query would win all of it.
         parts = parts if evidence > 0.5 else groups
-        rough = _fit_commonly(sample, groups, evidence)
+        rough = fit_common_shift(sample, groups, evidence)
     else:
         kept = guess.any(axis=1)
         sample, guess = (
@@ -88,9 +88,9 @@ def fit_shift(
             guess[kept],
         )
         blind, evidence = np.zeros(sample.cells.shape[1]), 1.0
-        rough = started(groups, sample, guess, _kernel(groups, groups))
+        rough = started(groups, sample, guess, shift_kernel(groups, groups))
     mixture = Mixture(parts, rough.shifts[parts.owners], rough.covariance, parts.proportions)
-    kernel = _kernel(parts, groups)
+    kernel = shift_kernel(parts, groups)
     for _ in range(_LOCAL_STEPS):
         mixture = improve(mixture, sample, kernel, 0, evidence)
 
@@ -132,7 +132,7 @@ def draw_sample(
     )
 
 
-def _fit_commonly(sample: Sample, groups: Components, evidence: float) -> Mixture:
+def fit_common_shift(sample: Sample, groups: Components, evidence: float) -> Mixture:
     """One shift for all groups. It starts from none, unless another start ends clearly better."""
     common = np.full((len(groups), len(groups)), _COMMON_VARIANCE)
     still = Mixture.unshifted(groups)
@@ -163,7 +163,7 @@ def _anchor_credit(mixture: Mixture, sample: Sample) -> float:
     return float(_ANCHOR_CREDIT * agreed / max(len(rows), ENOUGH_ANCHORS))
 
 
-def _kernel(components: Components, groups: Components) -> Floats:
+def shift_kernel(components: Components, groups: Components) -> Floats:
     """The prior covariance of the shifts: common, like neighbours', and a group's own."""
     places = (components.means - groups.centre) @ groups.white
     places /= np.sqrt(2 * np.sum(groups.between @ groups.white * groups.white) + 1e-9)

@@ -11,7 +11,7 @@ import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
 from scmrec._inputs import Side
-from scmrec._linalg import Affine
+from scmrec._linalg import Affine, principal_variances
 from scmrec._types import Floats, Ints
 from scmrec.geometry import inliers
 from scmrec.models.batch._consensus import LocalShifts, shifts_by_cluster, shifts_by_label
@@ -19,8 +19,14 @@ from scmrec.models.batch._distances import regularised_lda
 from scmrec.models.batch._evidence import blind_shift, shift_evidence
 from scmrec.models.batch._mixture import Sample
 from scmrec.models.batch._pool import waves
-from scmrec.models.batch._reference import _PROPORTION_POWER, _SAMPLE, Components, _components, _cut
-from scmrec.models.batch._shift import _fit_commonly
+from scmrec.models.batch._reference import (
+    MIXTURE_SAMPLE,
+    PROPORTION_POWER,
+    Components,
+    cut_up,
+    fit_components,
+)
+from scmrec.models.batch._shift import fit_common_shift
 from scmrec.partition import Partitioner
 
 # The batches' samples share this many cells, but each may have the second number: a dozen for each cluster.
@@ -30,6 +36,9 @@ _COMMON_SAMPLE = 1024
 # Rounds that follow the labels, and then the clusters. More rounds mix a little better, and blur more of the
 # types that only some batches have (`benchmarks/studies.py rounds`).
 _LABEL_ROUNDS, _ROUNDS = 2, 4
+# The weight left to a direction that tells no clusters apart, and the variance between clusters, in units of
+# noise, at which a direction regains half of the rest.
+_IDLE_WEIGHT, _HALF_DISCRIMINANT = 0.15, 0.15
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ def fit_study(study: Side, frame: Affine, partitioner: Partitioner, rng: np.rand
         shifts, cells = fit_round(cells, labels, _clusters(cells, partitioner, rng))
         rounds.append(shifts)
     clusters = _clusters(cells, partitioner, rng)
-    lda = regularised_lda(clusters, clusters.covariance, 1).astype(np.float32)
+    lda = _discriminant_space(clusters)
     return StudyModel(frame, common, tuple(rounds), lda)
 
 
@@ -104,12 +113,21 @@ def _draw(study: Side, rows: Ints, size: int, rng: np.random.Generator) -> Ints:
 
 def _clusters(batches: list[Floats], partitioner: Partitioner, rng: np.random.Generator) -> Components:
     """A mixture of these batches, pooled."""
-    share = min(1, _SAMPLE / sum(map(len, batches)))
+    share = min(1, MIXTURE_SAMPLE / sum(map(len, batches)))
     cells = np.vstack([own[sample_rows(len(own), int(np.ceil(share * len(own))), rng)] for own in batches])
     cells = cells[inliers(cells)]
-    members = _cut(cells, partitioner, rng)
+    members = cut_up(cells, partitioner, rng)
     sizes = np.bincount(members)
-    return _components(cells, members, sizes**_PROPORTION_POWER, np.arange(len(sizes)))
+    return fit_components(cells, members, sizes**PROPORTION_POWER, np.arange(len(sizes)))
+
+
+def _discriminant_space(clusters: Components) -> Floats:
+    """Whiten by the noise, then turn down the directions along which the clusters do not differ."""
+    white, weights = regularised_lda(clusters.covariance, 1), np.sqrt(clusters.counts)
+    weights /= weights.sum()
+    variances, axes = principal_variances((clusters.means - weights @ clusters.means) @ white, weights)
+    kept = 1 - (1 - _IDLE_WEIGHT) / (1 + variances / _HALF_DISCRIMINANT)
+    return np.asarray(white @ axes * np.sqrt(kept), np.float32)
 
 
 def _common_shift(pool: Components, cells: Floats) -> Floats:
@@ -117,4 +135,4 @@ def _common_shift(pool: Components, cells: Floats) -> Floats:
     blind = blind_shift(cells, pool).astype(np.float32)
     sample = Sample(cells - blind, None)
     evidence = shift_evidence(sample, pool, blind)
-    return np.asarray(_fit_commonly(sample, pool, evidence).shifts[0] + evidence * blind)
+    return np.asarray(fit_common_shift(sample, pool, evidence).shifts[0] + evidence * blind)
