@@ -122,8 +122,10 @@ def with_losses(rows):
     }
     for row in rows:
         recalls = wholes.get((row["pair"], row["seed"]))
-        if recalls and "sizes" in row and not row["kind"].startswith(("pair", "coarse")):
-            usual = np.average([recalls[name] for name in row["sizes"]], weights=list(row["sizes"].values()))
+        if recalls and "sizes" in row and not row["kind"].startswith(("pair", "coarse", "merged")):
+            usual = np.average(
+                [recalls.get(name, np.nan) for name in row["sizes"]], weights=list(row["sizes"].values())
+            )
             row["loss"] = row.get("control", usual) - row["accuracy"]
     table = pd.DataFrame(rows).drop(columns=["recalls", "sizes", "control"], errors="ignore")
     return table.reindex(
