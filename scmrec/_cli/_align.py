@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import scmrec
 from scmrec._cli._files import staged
-from scmrec._cli._options import ALIGN, BOTH, OUTPUTS, PREPARE, add_options, add_outputs, flag, keywords
+from scmrec._cli._options import (
+    ALIGN,
+    BOTH,
+    OUTPUTS,
+    PREPARE,
+    add_options,
+    add_outputs,
+    add_strict,
+    check_use_rep,
+    flag,
+    keywords,
+    named_outputs,
+)
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -23,7 +35,7 @@ def declare(commands: Any) -> ArgumentParser:
     formats = ".h5ad, Zarr, .h5mu, or 10x's .h5 or matrix folder"
     parser.add_argument("query", type=Path, help=f"the cells to label: {formats}")
     parser.add_argument("reference", type=Path, help="the labelled cells")
-    parser.add_argument("--strict", action="store_true", help="on any doubt, write nothing and exit with 3")
+    add_strict(parser)
     carried = parser.add_argument_group("transferring").add_argument
     carried("--labels", action="append", metavar="COLUMN", help="a column of the reference; may be repeated")
     carried("--probabilities", action="store_true", help="also each label's probability")
@@ -45,8 +57,7 @@ def declare(commands: Any) -> ArgumentParser:
 
 def run(options: Namespace) -> None:
     """Do what the options say."""
-    if not any(getattr(options, name) for name in OUTPUTS):
-        options.parser.error("name at least one output: -o, --table, --report or --plot")
+    written = named_outputs(options)
     preparing, aligning, both = (keywords(options, table) for table in (PREPARE, ALIGN, BOTH))
     _check_combination(options, preparing, aligning)
 
@@ -70,7 +81,6 @@ def run(options: Namespace) -> None:
             entry = umap_of(reference, key, both.get("rng", 0)) if options.umap else None
             scmrec.tl.mrec_transfer(query, reference, obsm=entry, var_names=options.impute, key=key, **both)
         write_outputs(drafts, query, reference, summary)
-    written = ", ".join(str(path) for name in OUTPUTS if (path := getattr(options, name)))
     print(f"{written}: {summary.as_text()}")
 
 
@@ -80,8 +90,7 @@ def _check_combination(options: Namespace, preparing: dict[str, Any], aligning: 
         raise ValueError(
             f"--use-rep aligns coordinates as they are, so {unused} would do nothing. Give one of them."
         )
-    if isinstance(aligning.get("use_rep"), tuple) and None in aligning["use_rep"]:
-        raise ValueError("--query-use-rep and --reference-use-rep go together. Give both, or --use-rep.")
+    check_use_rep(aligning)
     if options.probabilities and not options.labels:
         raise ValueError("--probabilities are those of labels. Name the reference's column with --labels.")
 

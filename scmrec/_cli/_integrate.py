@@ -6,7 +6,7 @@ from typing import Any
 
 import scmrec
 from scmrec._cli._files import staged
-from scmrec._cli._options import ALIGN, BOTH, PREPARE, Option, add_options, add_outputs, keywords
+from scmrec._cli._options import ALIGN, BOTH, PREPARE, Option, add_options, add_outputs, add_strict, keywords
 
 _READ = {name: PREPARE[name]._replace(sided=False) for name in ("modality", "layer", "n_comps")} | {
     "use_rep": Option("KEY", "integrate this obsm entry, or X, as it is")
@@ -27,7 +27,7 @@ def declare(commands: Any) -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("cells", type=Path, help="the cells of all batches: .h5ad, Zarr or .h5mu")
-    parser.add_argument("--strict", action="store_true", help="on any doubt, write nothing and exit with 3")
+    add_strict(parser)
     add_outputs(parser, ["output"], output="the cells, with the integrated space; required")
     for title, table in {"integrating": _INTEGRATE, "reading": _READ, "running": BOTH}.items():
         add_options(parser, title, table)

@@ -82,6 +82,11 @@ def add_options(parser: ArgumentParser, title: str, table: dict[str, Option]) ->
             )
 
 
+def add_strict(parser: ArgumentParser) -> None:
+    """The option that turns a doubt into an error."""
+    parser.add_argument("--strict", action="store_true", help="on any doubt, write nothing and exit with 3")
+
+
 def add_outputs(parser: ArgumentParser, names: Iterable[str], **helps: str) -> None:
     """Options for some of `OUTPUTS`, which `staged` reads back. `helps` replace their usual help."""
     group = parser.add_argument_group("outputs")
@@ -89,6 +94,19 @@ def add_outputs(parser: ArgumentParser, names: Iterable[str], **helps: str) -> N
         suffixes, text = OUTPUTS[name][0], helps.get(name, OUTPUTS[name][1])
         flags = ["-o", flag(name)] if name == "output" else [flag(name)]
         group.add_argument(*flags, type=Path, metavar="FILE", help=f"{text} ({', '.join(suffixes)})")
+
+
+def named_outputs(options: Namespace) -> str:
+    """The files to write, as text. To name none is an error of usage."""
+    if not (paths := [str(path) for name in OUTPUTS if (path := getattr(options, name))]):
+        options.parser.error("name at least one output: -o, --table, --report or --plot")
+    return ", ".join(paths)
+
+
+def check_use_rep(given: dict[str, Any]) -> None:
+    """Refuse coordinates for one side alone."""
+    if isinstance(given.get("use_rep"), tuple) and None in given["use_rep"]:
+        raise ValueError("--query-use-rep and --reference-use-rep go together. Give both, or --use-rep.")
 
 
 def keywords(options: Namespace, table: dict[str, Option]) -> dict[str, Any]:

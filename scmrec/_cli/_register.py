@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import scmrec
 from scmrec._cli._files import staged
-from scmrec._cli._options import ALIGN, BOTH, OUTPUTS, PREPARE, Option, add_options, add_outputs, keywords
+from scmrec._cli._options import (
+    ALIGN,
+    BOTH,
+    OUTPUTS,
+    PREPARE,
+    Option,
+    add_options,
+    add_outputs,
+    add_strict,
+    check_use_rep,
+    keywords,
+    named_outputs,
+)
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -44,7 +56,7 @@ def declare(commands: Any) -> ArgumentParser:
     )
     parser.add_argument("query", type=Path, help="the slice to move, with positions: .h5ad, Zarr or .h5mu")
     parser.add_argument("reference", type=Path, help="the slice whose frame is kept")
-    parser.add_argument("--strict", action="store_true", help="on any doubt, write nothing and exit with 3")
+    add_strict(parser)
     carried = parser.add_argument_group("transferring").add_argument
     carried("--labels", action="append", metavar="COLUMN", help="a column of the reference; may be repeated")
     add_outputs(parser, OUTPUTS)
@@ -55,11 +67,9 @@ def declare(commands: Any) -> ArgumentParser:
 
 def run(options: Namespace) -> None:
     """Do what the options say."""
-    if not (written := [str(path) for name in OUTPUTS if (path := getattr(options, name))]):
-        options.parser.error("name at least one output: -o, --table, --report or --plot")
+    written = named_outputs(options)
     given = keywords(options, _READ | _REGISTER | BOTH)
-    if isinstance(given.get("use_rep"), tuple) and None in given["use_rep"]:
-        raise ValueError("--query-use-rep and --reference-use-rep go together. Give both, or --use-rep.")
+    check_use_rep(given)
 
     from scmrec._cli._read import file_of, read_pair
     from scmrec._cli._write import write_outputs
@@ -69,7 +79,7 @@ def run(options: Namespace) -> None:
         scmrec.tl.mrec_register(query, reference, labels=options.labels, **given)
         summary = _summarise(query, reference, sources, given.get("key_added", "mrec"))
         write_outputs(drafts, query, reference, summary)
-    print(f"{', '.join(written)}: {summary.as_text()}")
+    print(f"{written}: {summary.as_text()}")
 
 
 def _summarise(query: "AnnData", reference: "AnnData", sources: tuple[str, str], key: str) -> "Summary":
