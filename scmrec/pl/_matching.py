@@ -11,10 +11,11 @@ from scmrec._blocks import sample_rows, workers
 from scmrec._checks import as_generator, require_range
 from scmrec._rows import row_peaks
 from scmrec._types import Floats, Ints, PerSide, Seed
-from scmrec.pl._canvas import PLAIN, add_legend, finish, legend_width, new_axes
+from scmrec.pl._canvas import PLAIN, finish, legend_width, new_axes
 from scmrec.pl._colors import Palette
 from scmrec.pl._layout import Sample, lay_out, side_by_side
-from scmrec.pl._paint import Paint, paint
+from scmrec.pl._legend import explain
+from scmrec.pl._paint import paint
 from scmrec.transfer import project
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def mrec_matching(
     if stars is not None:
         _draw_cells(ax, stars, colors.x, size, "*", generator)
     _frame(ax, None if overlay else (query.n_obs, reference.n_obs), title)
-    _explain(ax, colors, marks, color)
+    explain(ax, colors, marks, color)
     return finish(ax, show)
 
 
@@ -157,19 +158,3 @@ def _frame(ax: "Axes", sizes: tuple[int, int] | None, title: str | None) -> None
         ax.set_frame_on(False)
     if title is not None:
         ax.set_title(title, **PLAIN)
-
-
-def _explain(ax: "Axes", colors: Paint, marks: dict[str, str], color: str | None) -> None:
-    from matplotlib.lines import Line2D
-
-    def handles(styles: list[tuple[str, Any]]) -> list[Line2D]:
-        return [Line2D([], [], linestyle="", marker=marker, color=shade) for marker, shade in styles]
-
-    shapes = handles([(marker, "black") for marker in marks])
-    if colors.scale is None:
-        dots = handles([("o", shade) for _, shade in colors.entries])
-        add_legend(ax, dots + shapes, [*(name for name, _ in colors.entries), *marks.values()], color)
-        return
-    ax.figure.colorbar(colors.scale, ax=ax, shrink=0.7, pad=0.02).set_label(str(color), **PLAIN)
-    if marks:
-        ax.legend(shapes, list(marks.values()), loc="upper right", fontsize="small")

@@ -10,10 +10,11 @@ from scmrec import _store as store
 from scmrec._blocks import sample_rows, workers
 from scmrec._checks import as_generator, per_side, require_range
 from scmrec._types import Floats, PerSide, Seed
-from scmrec.pl._canvas import PLAIN, add_legend, finish, legend_width, new_axes
+from scmrec.pl._canvas import PLAIN, finish, legend_width, new_axes
 from scmrec.pl._colors import Palette
 from scmrec.pl._layout import Sample
-from scmrec.pl._paint import Paint, paint
+from scmrec.pl._legend import explain
+from scmrec.pl._paint import paint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +99,7 @@ def mrec_registration(
         panel.locator_params(nbins=4)
         panel.tick_params(labelsize="small")
         panel.grid(visible=False)
-    _explain(panels[1], colors, color)
+    explain(panels[1], colors, {}, color)
     if title is not None:
         panels[0].figure.suptitle(title, **PLAIN)
     return finish(panels, show)
@@ -128,13 +129,3 @@ def _draw(ax: "Axes", points: Floats, colors: Floats, size: float | None, *, is_
     area = float(np.clip(_INK / len(points), 0.5, 24)) if size is None else size
     area, alpha = (area, None) if is_query else (3 * area, 0.35)
     ax.scatter(points[:, 0], points[:, 1], c=colors, s=area, alpha=alpha, linewidths=0, rasterized=True)
-
-
-def _explain(ax: "Axes", colors: Paint, color: str | None) -> None:
-    from matplotlib.lines import Line2D
-
-    if colors.scale is not None:
-        ax.figure.colorbar(colors.scale, ax=ax, shrink=0.7, pad=0.02).set_label(str(color), **PLAIN)
-        return
-    dots = [Line2D([], [], linestyle="", marker="o", color=shade) for _, shade in colors.entries]
-    add_legend(ax, dots, [name for name, _ in colors.entries], color)
