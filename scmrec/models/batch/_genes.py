@@ -87,14 +87,15 @@ def fit_genes(
 ) -> GeneFit:
     """Fit query cells, which have these counts and coordinates, to groups of the `prior` proportions."""
     clusters = _cluster(cells, rng)
-    sums, masses = summed(counts, clusters, clusters.max() + 1), np.bincount(clusters) / len(clusters)
+    sizes = np.bincount(clusters)
+    sums, masses = summed(counts, clusters, len(sizes)), sizes / len(clusters)
     bias = np.zeros((len(sums), len(prior)))
     if anchors is not None:
         np.add.at(bias, (clusters[anchors >= 0], anchors[anchors >= 0]), _ANCHOR_PRICE)
     responsibilities, proportions = _match(profiles.on_markers(sums), masses, profiles, prior, bias)
     rates = _calibrate(sums, masses, responsibilities, profiles.rates)
     likelihoods = _likelihoods(counts, rates) * profiles.seen
-    suspects = are_suspect(sums, np.bincount(clusters), responsibilities, profiles)
+    suspects = are_suspect(sums, sizes, responsibilities, profiles)
     return GeneFit(clusters, sums, responsibilities, proportions, rates, likelihoods, suspects)
 
 
