@@ -9,7 +9,9 @@ import scmrec
 
 PACKAGE = Path(scmrec.__file__).parent
 LAYERS = [
-    {"__init__", "__main__", "_cli", "_cells", "pp", "tl", "pl", "datasets", "_store"},
+    {"__init__", "__main__", "_cli", "_cells", "pp", "tl", "pl", "datasets"},
+    {"_read"},
+    {"_store"},
     {"features", "engine", "transfer", "manifold"},
     {"models"},
     {"recursion"},
@@ -21,6 +23,8 @@ LAYERS = [
     {"_blocks", "_rows", "_checks", "_libraries", "_memory", "_types"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+# Within a layer, these do not import each other.
+APART = {*LAYERS[3], *LAYERS[7], "pp", "tl"}
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
 
@@ -47,7 +51,7 @@ def test_imports_run_down_the_layers():
             if package != "scmrec" or target == home:
                 continue
             depth = DEPTH.get(target, 0)
-            if depth < DEPTH[home] or (depth == DEPTH[home] and depth in (1, 5)):
+            if depth < DEPTH[home] or (depth == DEPTH[home] and {home, target} <= APART):
                 faults.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert faults == []
 
@@ -76,7 +80,7 @@ def test_only_the_top_layer_knows_anndata():
         if any(name.partition(".")[0] in ("anndata", "scanpy") for name in imported_by(path))
     }
     assert "tl" in knowing
-    assert knowing <= LAYERS[0]
+    assert knowing <= set().union(*LAYERS[:3])
 
 
 @pytest.mark.parametrize(

@@ -98,8 +98,8 @@ def _check_combination(options: Namespace, preparing: dict[str, Any], aligning: 
 def _check_names(reference: "AnnData", labels: list[str], genes: list[str] | None) -> None:
     """Refuse a misspelt name before the work."""
     from scmrec import _store as store
+    from scmrec._read import read_column
     from scmrec.features import find_features
-    from scmrec.tl._columns import read_column
 
     cure = "" if len(reference.obs.columns) else "The labelled cells go second, as .h5ad, Zarr or .h5mu."
     for column in labels:

@@ -25,6 +25,7 @@ from scmrec._store._edit import (
 from scmrec._store._integration import open_integration, write_integration
 from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._measurements import layer_called, read_input
+from scmrec._store._params import as_params, plain
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
 from scmrec._store._registration import (
     claim_registration,
@@ -45,6 +46,7 @@ __all__ = [
     "Alignment",
     "Edit",
     "Prepared",
+    "as_params",
     "check_cells",
     "check_pair",
     "check_prepared_keys",
@@ -60,6 +62,7 @@ __all__ = [
     "open_alignment",
     "open_integration",
     "open_transfer",
+    "plain",
     "prepared_key",
     "put_alignment",
     "put_imputed",

@@ -6,9 +6,9 @@ import numpy as np
 from anndata import AnnData
 
 from scmrec import _store as store
+from scmrec._read import read_column
 from scmrec.pl._canvas import PLAIN, finish, new_axes, text_width
 from scmrec.pl._colors import Palette, label_colors
-from scmrec.tl._columns import read_column
 from scmrec.tl._transitions import aligned_label
 
 if TYPE_CHECKING:

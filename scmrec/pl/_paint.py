@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._checks import require_key
+from scmrec._read import as_labels, is_amount
 from scmrec._types import Floats
 from scmrec.pl._colors import MISSING, Palette, label_colors
 from scmrec.pl._layout import Sample
-from scmrec.tl._columns import as_labels, is_amount
 from scmrec.transfer import project, vote
 
 # A longer legend could not be read; it keeps the largest labels.

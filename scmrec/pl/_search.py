@@ -9,9 +9,9 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._checks import require_key
+from scmrec._read import names_in
 from scmrec.pl._canvas import PLAIN, add_legend, finish, legend_width, new_axes
 from scmrec.pl._colors import label_colors
-from scmrec.tl._columns import names_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

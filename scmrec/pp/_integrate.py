@@ -8,13 +8,10 @@ from anndata import AnnData
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, require_choice, require_range, warn
+from scmrec._read import Modality, as_labels, measured_cells, read_column, read_representation
 from scmrec._types import Bools, Floats, Ints, Seed
 from scmrec.engine import integrate
 from scmrec.features import MODALITIES, prepare_study
-from scmrec.pp._prepare import _Modality
-from scmrec.tl._columns import as_labels, read_column
-from scmrec.tl._job import plain
-from scmrec.tl._representation import measured_cells, read_representation
 
 # With fewer cells than this, a batch's effect is hard to tell from what makes its cells differ.
 _FEW_CELLS = 10
@@ -27,7 +24,7 @@ def mrec_integrate(
     labels: str | None = None,
     use_rep: str | None = None,
     layer: str | None = None,
-    modality: _Modality = "auto",
+    modality: Modality = "auto",
     n_comps: int = 50,
     key_added: str = "mrec",
     copy: bool = False,
@@ -98,8 +95,7 @@ def mrec_integrate(
         )
     given = {"batch_key": batch_key, "labels": labels, "use_rep": use_rep, "layer": layer, "rng": rng}
     given |= {"modality": modality, "n_comps": n_comps} if use_rep is None else {}
-    params = {option: plain(value) for option, value in given.items() if value is not None}
-    store.write_integration(edit, joint, params, key_added)
+    store.write_integration(edit, joint, store.as_params(given), key_added)
     return adata if copy else None
 
 

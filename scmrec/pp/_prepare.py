@@ -1,20 +1,18 @@
 """From the measurements of two data sets to coordinates that can be aligned."""
 
 from os import PathLike
-from typing import Any, Literal, TypeAlias, cast
+from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scmrec import _store
 from scmrec._blocks import workers
-from scmrec._checks import as_generator, per_side, require_choice, require_key, require_range
+from scmrec._checks import as_generator, require_range
+from scmrec._read import Columns, Modality, read_sides
 from scmrec._types import PerSide, Seed
-from scmrec.features import MODALITIES, Input, prepare
+from scmrec.features import prepare
 
-_Modality: TypeAlias = Literal["auto", "rna", "atac", "protein", "other"]
-_Columns: TypeAlias = str | list[str] | None
 _Table: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
@@ -22,9 +20,9 @@ def mrec_prepare(
     query: AnnData,
     reference: AnnData,
     *,
-    modality: PerSide[_Modality] = "auto",
+    modality: PerSide[Modality] = "auto",
     layer: PerSide[str | None] = None,
-    gene_symbols: PerSide[_Columns] = None,
+    gene_symbols: PerSide[Columns] = None,
     genes: _Table | None = None,
     links: _Table | None = None,
     n_comps: int = 50,
@@ -88,15 +86,7 @@ def mrec_prepare(
         query, reference = _store.copy_pair(query, reference)
     _store.check_prepared_keys(query, reference, key_added)
     require_range("n_comps", n_comps, 1, integer=True)
-    options = zip(
-        (query, reference),
-        ("query", "reference"),
-        per_side("modality", modality),
-        per_side("layer", layer),
-        _symbol_columns(gene_symbols, query, reference),
-        strict=True,
-    )
-    inputs = [_read(*side) for side in options]
+    inputs = read_sides(query, reference, modality, layer, gene_symbols)
     with workers(n_jobs):
         made = prepare(*inputs, genes=genes, links=links, n_comps=n_comps, rng=as_generator(rng))
     quality = [
@@ -109,27 +99,3 @@ def mrec_prepare(
         query, reference, (first, second), mode=made.mode, notes=made.notes, doubts=made.doubts, key=key_added
     )
     return (query, reference) if copy else None
-
-
-def _symbol_columns(option: PerSide[_Columns], query: AnnData, reference: AnnData) -> list[_Columns]:
-    """A column that is named for both sides need be in only one: the other may have symbols as its names."""
-    if isinstance(option, tuple) or not option:
-        # The type checker cannot tell a pair of options from one.
-        return list(per_side("gene_symbols", cast(Any, option)))
-    titles = option if isinstance(option, list) else [option]
-    for title in titles:
-        require_key(title, [*query.var.columns, *reference.var.columns], "query.var or reference.var")
-    return [[title for title in titles if title in cells.var.columns] for cells in (query, reference)]
-
-
-def _read(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: _Columns) -> Input:
-    require_choice("modality", modality, ("auto", *MODALITIES))
-    if cells.n_vars == 0:
-        raise ValueError(
-            f"The {side} has no features. Check the filter that made it, or align with use_rep=."
-        )
-    advice = "A (query, reference) tuple with None reads a side's X."
-    positions = np.asarray(cells.obsm["spatial"]) if "spatial" in cells.obsm else None
-    return _store.read_input(
-        cells, side, layer, advice, modality=modality, gene_symbols=gene_symbols, positions=positions
-    )

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator
+from scmrec._read import names_in
 from scmrec._types import PerSide, Seed
 from scmrec.engine import Metric, Mode
 from scmrec.matchers import Matcher
 from scmrec.partition import Partitioner
-from scmrec.tl._columns import names_in
 from scmrec.tl._job import Job
 from scmrec.tl._labels import Labelling
 

@@ -8,8 +8,8 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._blocks import workers
+from scmrec._read import read_column
 from scmrec.graph import kmeans
-from scmrec.tl._columns import read_column
 
 _USUAL_COLUMNS = ("leiden", "louvain", "seurat_clusters")
 # Half as many clusters again as labels, so that a cluster seldom spans two types by necessity.

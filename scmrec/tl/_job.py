@@ -53,7 +53,7 @@ class Job:
             "mode": request.arguments["mode"],
             "labels": self.columns,
         }
-        saved = {name: plain(value) for name, value in settings.items() if value is not None}
+        saved = store.as_params(settings)
 
         is_cell = store.read_is_cell(self.query, self.reference, self.labelling.key)
 
@@ -77,14 +77,3 @@ class Job:
             self.labelling.put(self._edits[0], self.reference, column, labels, votes, agreement)
         self._edits[0].fields.update(fields)
         store.commit(*self._edits)
-
-
-def plain(value: Any) -> Any:
-    """An option's value in a form that `uns` can save."""
-    if isinstance(value, int) and value.bit_length() > 63:
-        return str(value)
-    if isinstance(value, str | int | float | np.generic):
-        return value
-    if isinstance(value, tuple | list) and len(value) <= 100:
-        return [str(plain(item)) for item in value]
-    return getattr(value, "__name__", "none" if value is None else type(value).__name__)

@@ -9,8 +9,8 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._checks import require_memory, require_range
+from scmrec._read import as_labels, read_column
 from scmrec._types import Floats
-from scmrec.tl._columns import as_labels, read_column
 from scmrec.transfer import Confidence, Vote, confidence, vote
 
 

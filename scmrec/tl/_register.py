@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, per_side
+from scmrec._read import names_in
 from scmrec._types import Floats, PerSide, Seed
 from scmrec.engine import Registered, Transform, TransformKind, check_options, register
-from scmrec.tl._columns import names_in
 from scmrec.tl._job import Job
 from scmrec.tl._labels import Labelling
 from scmrec.tl._request import Request

@@ -10,11 +10,17 @@ from scipy.sparse import issparse
 
 from scmrec import _store as store
 from scmrec._checks import per_side, require_choice
+from scmrec._read import (
+    anchor_codes,
+    as_labels,
+    in_order_of,
+    measured_cells,
+    read_column,
+    read_representation,
+)
 from scmrec._types import Floats, PerSide
 from scmrec.engine import MODES, Matching, match
 from scmrec.manifold import geometry_weights
-from scmrec.tl._columns import anchor_codes, as_labels, read_column
-from scmrec.tl._representation import in_order_of, measured_cells, read_representation
 
 _SIDES = ("query", "reference")
 

@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from scmrec import _store as store
+from scmrec._read import as_labels, read_column
 from scmrec._types import Bools, Ints
-from scmrec.tl._columns import as_labels, read_column
 
 
 def read_groups(adata: AnnData, key: str) -> Any:

@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 from scmrec import _store as store
 from scmrec._blocks import parallel_map, workers
 from scmrec._checks import as_generator, require_range, suggest
+from scmrec._read import as_labels, names_in, read_column
 from scmrec._types import PerSide, Seed
 from scmrec.engine import Matching, Mode
 from scmrec.metrics import label_accuracy
-from scmrec.tl._columns import as_labels, names_in, read_column
-from scmrec.tl._job import Job, plain
+from scmrec.tl._job import Job
 from scmrec.tl._labels import Labelling
 from scmrec.tl._request import Request
 from scmrec.transfer import vote
@@ -187,5 +187,5 @@ def _scores(matching: Matching, scoring: tuple[Any, Any] | None) -> dict[str, fl
 
 def _column(values: list[Any]) -> Any:
     """An option's values in a form that can be saved: numbers if all are, or else text."""
-    column = pd.Series([plain(value) for value in values])
+    column = pd.Series([store.plain(value) for value in values])
     return column if pd.api.types.is_numeric_dtype(column) else column.map(str).astype("category")

@@ -11,10 +11,9 @@ from scmrec import _store as store
 from scmrec._blocks import sample_rows
 from scmrec._checks import per_side
 from scmrec._linalg import principal_axes
+from scmrec._read import in_order_of, measured_cells, read_representation, read_sides
 from scmrec._types import Floats
 from scmrec.features import prepare
-from scmrec.pp._prepare import _read, _symbol_columns
-from scmrec.tl._representation import in_order_of, measured_cells, read_representation
 
 _SIDES = ("query", "reference")
 # Later components hardly vary over space.
@@ -51,13 +50,9 @@ def read_expression(
                 "With use_rep, modality=, layer= and gene_symbols= have no effect. Leave them out."
             )
         return _own(query, reference, per_side("use_rep", use_rep), rng), []
-    options = (
-        per_side("modality", modality),
-        per_side("layer", layer),
-        _symbol_columns(gene_symbols, query, reference),
-    )
+    sides = read_sides(query, reference, modality, layer, gene_symbols)
     # With its positions, a side of few features would be embedded by them, and not by the features.
-    inputs = [replace(side, positions=None) for side in map(_read, (query, reference), _SIDES, *options)]
+    inputs = [replace(side, positions=None) for side in sides]
     made = prepare(*inputs, genes=None, links=None, n_comps=_N_COMPS, rng=rng)
     if made.mode not in ("wasserstein", "fused"):
         # The cures that are offered for an alignment do not all exist here.

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array, issparse
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, require_key, require_memory
+from scmrec._read import is_amount, names_in, read_column
 from scmrec._types import Floats, Seed
 from scmrec.features import find_features, read_expression, read_values
 from scmrec.manifold import smooth as low_pass
-from scmrec.tl._columns import is_amount, names_in, read_column
 from scmrec.tl._labels import Labelling, count_votes
 from scmrec.transfer import project
 

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from scmrec import _store as store
 from scmrec._checks import per_side, require_choice, require_memory
+from scmrec._read import as_labels, read_column
 from scmrec.tl._clusters import own_clusters
-from scmrec.tl._columns import as_labels, read_column
 
 _UNLABELLED = "(no label)"
 

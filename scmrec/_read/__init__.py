@@ -1,0 +1,19 @@
+"""What the user's options name in their objects: columns, coordinates and measurements."""
+
+from scmrec._read._columns import anchor_codes, as_labels, is_amount, names_in, read_column
+from scmrec._read._measurements import Columns, Modality, read_sides
+from scmrec._read._representation import in_order_of, measured_cells, read_representation
+
+__all__ = [
+    "Columns",
+    "Modality",
+    "anchor_codes",
+    "as_labels",
+    "in_order_of",
+    "is_amount",
+    "measured_cells",
+    "names_in",
+    "read_column",
+    "read_representation",
+    "read_sides",
+]
