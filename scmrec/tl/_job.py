@@ -58,7 +58,8 @@ class Job:
         is_cell = store.read_is_cell(self.query, self.reference, self.labelling.key)
 
         def judge_cells() -> Floats | None:
-            scores, agreement = novelty(matching.coupling, x, y, rng, is_cell), matching.agreement
+            codes = self._labels[0].codes if self._labels else None
+            scores, agreement = novelty(matching.coupling, x, y, rng, is_cell, codes), matching.agreement
             # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
             if settings["mode"] == "wasserstein":
                 scores -= 0 if agreement is None else np.log(np.maximum(agreement, 1e-30))

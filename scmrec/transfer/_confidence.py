@@ -77,11 +77,11 @@ def confidence(
     if not voted.any() or np.count_nonzero(tally.present) == 1:
         certainty, nearby = voted.astype(np.float64), None
     else:
-        nearby = None if joint is None else _neighbour_codes(voted, codes >= 0, codes, joint, is_cell, rng)
+        nearby = None if joint is None else _neighbour_codes(tally, codes >= 0, codes, joint, is_cell, rng)
         certainty = expit(vote_signs(tally, coupling, codes, nearby, balance) @ _WEIGHTS)
     if joint is not None and voted.any() and (codes < 0).any():
         certainty *= _coverage(
-            *_neighbour_codes(voted, np.ones(len(codes), bool), codes, joint, is_cell, rng)
+            *_neighbour_codes(tally, np.ones(len(codes), bool), codes, joint, is_cell, rng)
         )
     return Confidence(np.where(voted, certainty, 0).astype(np.float32), None if nearby is None else nearby[0])
 
@@ -147,7 +147,7 @@ def _coverage(near: Ints, pooled: Ints) -> Floats:
 
 
 def _neighbour_codes(
-    in_x: Bools,
+    tally: Vote,
     in_y: Bools,
     codes: Ints,
     joint: tuple[Floats, Floats],
@@ -155,7 +155,7 @@ def _neighbour_codes(
     rng: np.random.Generator,
 ) -> tuple[Ints, Ints]:
     """The codes of each query cell's neighbours in a pool drawn from `in_y`, and of the whole pool."""
-    pools = draw_pools(*joint, in_x, in_y, is_cell, rng)
+    pools = draw_pools(joint, (tally.winners >= 0, in_y), (tally.winners, codes), is_cell, rng)
     space = signal(pools.x, pools.y)
     pooled = codes[pools.columns]
     near = pooled[neighbors(pools.y @ space, _NEIGHBOURS, queries=pools.x @ space, rng=rng)[0]]

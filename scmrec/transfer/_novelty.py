@@ -6,7 +6,7 @@ from scipy import sparse
 from scmrec._blocks import map_rows
 from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks, row_shares, softmax
-from scmrec._types import Floats
+from scmrec._types import Floats, Ints
 from scmrec.graph import nearest, neighbors, spread_centres
 from scmrec.transfer._pools import IsCell, Pools, draw_pools, signal
 
@@ -27,14 +27,20 @@ _TINY = 1e-3
 
 
 def novelty(
-    coupling: sparse.csr_array, x: Floats, y: Floats, rng: np.random.Generator, is_cell: IsCell = (None, None)
+    coupling: sparse.csr_array,
+    x: Floats,
+    y: Floats,
+    rng: np.random.Generator,
+    is_cell: IsCell = (None, None),
+    codes: Ints | None = None,
 ) -> Floats:
     """Minus the log probability that the reference has each cell's type; NaN for a cell without a match.
 
-    `x` and `y` are the sides in their joint space.
+    `x` and `y` are the sides in their joint space. The reference's label `codes` keep rare types in sight.
     """
     best = row_peaks(coupling)[0]
-    pools = draw_pools(x, y, best >= 0, np.ones(len(y), bool), is_cell, rng)
+    codes = np.zeros(len(y), np.intp) if codes is None else codes
+    pools = draw_pools((x, y), (best >= 0, np.ones(len(y), bool)), (codes[best], codes), is_cell, rng)
     space = signal(pools.x, pools.y)
     signs = geometric_signs(pools, space, row_shares(coupling[pools.rows]), y, rng)
     scores = np.logaddexp(0, signs @ _WEIGHTS[:-1] + _WEIGHTS[-1])[pools.stand_ins(x, space, rng)]

@@ -15,6 +15,8 @@ from scmrec.graph import nearby, neighbors
 IsCell: TypeAlias = tuple[Bools | None, Bools | None]
 
 _POOL = 4096
+# A label that is too rare for the pool brings about this many cells of its own.
+_PER_LABEL = 32
 # The noise is the scatter of so many cells around the mean of so many neighbours.
 _NOISE_PROBES, _NOISE_NEIGHBOURS = 256, 10
 _RIDGE = 0.6
@@ -42,14 +44,22 @@ class Pools:
 
 
 def draw_pools(
-    x: Floats, y: Floats, in_x: Bools, in_y: Bools, is_cell: IsCell, rng: np.random.Generator
+    joint: tuple[Floats, Floats],
+    among: tuple[Bools, Bools],
+    labels: tuple[Ints, Ints],
+    is_cell: IsCell,
+    rng: np.random.Generator,
 ) -> Pools:
-    """Sample these rows of `x` and of `y`, but no barcode that is nearly empty, or empty and so at 0."""
+    """Sample `among` each side's rows, with some cells of each of their `labels`, however rare.
+
+    No barcode is drawn that is nearly empty, or empty and so at 0.
+    """
+    x, y = joint
     rows, columns = (
         np.flatnonzero(wanted if cells is None or not (wanted & cells).any() else wanted & cells)
-        for wanted, cells in zip((in_x, in_y), is_cell, strict=True)
+        for wanted, cells in zip(among, is_cell, strict=True)
     )
-    rows, columns = (each[sample_rows(len(each), _POOL, rng)] for each in (rows, columns))
+    rows, columns = (each[_draw(own[each], rng)] for each, own in zip((rows, columns), labels, strict=True))
     if (filled := y[columns].any(axis=1)).any():
         columns = columns[filled]
     frame = fit_frame([x[rows], y[columns]], rng)
@@ -66,6 +76,19 @@ def signal(*sides: Floats) -> Floats:
     variances, axes = np.linalg.eigh(np.mean([scatter(side - side.mean(axis=0)) for side in kept], axis=0))
     weights = wiener_gains(variances, _IDLE_VARIANCE, _IDLE_WEIGHT**2)
     return np.asarray(axes * weights**0.75, np.float32)
+
+
+def _draw(labels: Ints, rng: np.random.Generator) -> Ints:
+    """An even sample, and further cells of the labels that it would all but miss."""
+    rows = sample_rows(len(labels), _POOL, rng)
+    if len(rows) == len(labels):
+        return rows
+    places = labels.astype(np.intp) + 1
+    sizes = np.bincount(places)
+    wanted = min(_PER_LABEL, _POOL / np.count_nonzero(sizes))
+    chances = wanted / np.maximum(sizes, 1) - _POOL / len(labels)
+    rare = np.flatnonzero((chances > 0)[places])
+    return np.union1d(rows, rare[rng.random(len(rare)) < chances[places[rare]]])
 
 
 def _noise(points: Floats, rng: np.random.Generator) -> Floats:

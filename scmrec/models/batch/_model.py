@@ -20,7 +20,7 @@ from scmrec.models.batch._mixture import Mixture
 from scmrec.models.batch._pool import pool_batches
 from scmrec.models.batch._profiles import Profiles, fit_profiles
 from scmrec.models.batch._reference import ReferenceMixture, fit_reference, in_order
-from scmrec.models.batch._shift import Shift, draw_sample, fit_shift
+from scmrec.models.batch._shift import Shift, draw_sample, expected_shares, fit_shift
 
 _SAMPLE = 4096
 # Query cells whose distance to the reference is measured.
@@ -129,7 +129,7 @@ def _embed(query: Side, model: BatchModel, shift: Shift, rng: np.random.Generato
         x,
         y,
         bandwidth=bandwidth,
-        prior=distances.priors(members, shift.composition)
+        prior=distances.priors(members, expected_shares(shift, known.groups, len(query)))
         * (1 if model.quality is None else model.quality + 1e-6),
         max_partners=_ENTRIES,
         shown=(corrected, pooled),

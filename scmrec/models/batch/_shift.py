@@ -14,6 +14,8 @@ from scmrec.models.batch._mixture import Mixture, Sample, blend, improve, starte
 from scmrec.models.batch._reference import Components, ReferenceMixture
 
 _SAMPLE, _MOST_ANCHORS = 4096, 512
+# From this many cells on, the reference's proportions weigh as a fixed number of cells.
+_LARGE_QUERY = 10_000
 # Steps with one shift for all groups, then with a shift for each part. More change nothing.
 _COMMON_STEPS, _LOCAL_STEPS = 2, 10
 # The variances of the common shift and of a group's own, beside 1 for that of neighbours.
@@ -43,7 +45,7 @@ class Shift:
     strength: float
     #: The covariance within a group, pooled over the reference and the corrected query.
     noise: Floats
-    #: The share of each group in the query.
+    #: The share of each group in the query's sample.
     composition: Floats
     #: From a cell's residual to the effect of a batch within the query.
     hidden: Floats | None
@@ -114,8 +116,19 @@ def fit_shift(
         evidence=evidence,
         strength=float(evidence * sureness),
         noise=blend(groups.covariance, scatter(residuals), evidence),
-        composition=blend(groups.proportions, np.bincount(parts.owners, responsibilities.mean(axis=0))),
+        composition=np.bincount(parts.owners, responsibilities.mean(axis=0)),
     )
+
+
+def expected_shares(shift: Shift, groups: Components, n_cells: int) -> Floats:
+    """The share of each group in a query of `n_cells`. The larger it is, the less the reference's counts.
+
+    Otherwise a type that is far rarer in the query would gain more stray cells than it has cells.
+    """
+    doubt = min(1, _LARGE_QUERY / n_cells)
+    shares = shift.composition + doubt * (blend(groups.proportions, shift.composition) - shift.composition)
+    # The sample cannot tell a share of half a cell from none.
+    return np.asarray(np.maximum(shares, (1 - doubt) / (2 * _SAMPLE)))
 
 
 def draw_sample(
