@@ -25,6 +25,7 @@ SWITCHES = {
     "genes": {"models.batch._model.fit_profiles": lambda *_: None},
     "gene-factors": {"models.batch._genes._FACTOR_POWER": 0},
     "gene-offsets": {"models.batch._genes._LEAST_SLOPE": 1},
+    "annealed-start": {"models.batch._genes._MARGIN": np.inf},
     "unwanted-axes": {"models.batch._genes._UNWANTED_AXES": 0},
     "cell-likelihood": {"models.batch._genes._WORTH": 0},
     "slight-shifts": {"models.batch._shift._SLIGHT": 1e-9},

@@ -44,12 +44,14 @@ def factors(n_genes, spread, seed=3):
 
 
 def fitted(query, reference):
-    """The gene model alone, with the query's true types as its geometry."""
+    """The profiles that the gene model alone fits, with the query's true types as its geometry."""
     types, known = (side.obs["type"].to_numpy(int) for side in (query, reference))
     profiles = _profiles.fit_profiles(sparse.csr_array(reference.X), known, np.arange(N_TYPES))
     places = 9 * np.eye(20)[types] + np.random.default_rng(0).standard_normal((len(types), 20))
     prior, rng = np.full(N_TYPES, 1 / N_TYPES), np.random.default_rng(0)
-    return _genes.fit_genes(sparse.csr_array(query.X), places.astype(np.float32), None, profiles, prior, rng)
+    fit = _genes.fit_genes(sparse.csr_array(query.X), places.astype(np.float32), None, profiles, prior, rng)
+    masses = np.bincount(fit.clusters) / len(types)
+    return _genes._calibrate(fit.sums, masses, fit.responsibilities, profiles.rates)
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -70,7 +72,7 @@ def test_the_profiles_are_fitted_as_the_query_measures_them():
     fit = fitted(cells(seen, 200), cells(rates, 200, seed=2))
 
     true, raw = (each / each.sum(axis=1, keepdims=True) for each in (seen, rates))
-    assert np.abs(fit.rates - true).sum() < 0.3 * np.abs(raw - true).sum()
+    assert np.abs(fit - true).sum() < 0.3 * np.abs(raw - true).sum()
 
 
 def test_a_panel_s_background_is_an_offset():
@@ -80,7 +82,7 @@ def test_a_panel_s_background_is_an_offset():
 
     fit = fitted(cells(seen, 200), cells(rates, 200, seed=2))
 
-    assert np.abs(fit.rates - seen).sum() < 0.7 * np.abs(rates - seen).sum()
+    assert np.abs(fit - seen).sum() < 0.7 * np.abs(rates - seen).sum()
 
 
 def test_what_differs_within_groups_is_projected_out():

@@ -104,18 +104,27 @@ def test_refusals_leave_the_query_as_it_was(key, message):
     assert "X_mrec" not in query.obsm
 
 
-@pytest.fixture
-def blood(real_pair):
+def align_blood(real_pair, n_stimulated=None, seed=0):
     """Resting and stimulated blood, aligned as one query; its true labels; and each sample's means."""
     resting, reference, resting.obs = real_pair("batches/pbmc_3k_vs_kang")
     stimulated, _, stimulated.obs = real_pair("batches/pbmc_ifnb_13types")
-    query = anndata.concat([resting, stimulated], label="sample", index_unique="-")
+    query = anndata.concat([resting, stimulated[:n_stimulated]], label="sample", index_unique="-")
     truth, query.obs = query.obs["cell_type"].astype(str), query.obs[["sample"]].copy()
-    pp.mrec_prepare(query, reference)
-    tl.mrec_align(query, reference, labels="cell_type", batch_key=("sample", None))
+    pp.mrec_prepare(query, reference, rng=seed)
+    tl.mrec_align(query, reference, labels="cell_type", batch_key=("sample", None), rng=seed)
     obs = query.obs.assign(right=query.obs["mrec_cell_type"].astype(str) == truth)
     known = obs[truth.isin(reference.obs["cell_type"])]
     return query, truth, known.groupby("sample", observed=True)[["right", "mrec_cell_type_confidence"]].mean()
+
+
+@pytest.fixture(scope="module")
+def blood(real_pair):
+    return align_blood(real_pair)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_a_hundred_stimulated_cells_keep_their_types(real_pair, seed):
+    assert align_blood(real_pair, 100, seed)[2]["right"].min() > 0.8
 
 
 def test_resting_and_stimulated_blood_in_one_query(blood, data_folder):
@@ -126,7 +135,7 @@ def test_resting_and_stimulated_blood_in_one_query(blood, data_folder):
     assert score(query.obsm["X_mrec"], query.obs["sample"], truth)[0] >= 0.8
 
 
-@pytest.mark.xfail(strict=True, reason="The stimulated sample's confidence is 0.11 under its accuracy.")
+@pytest.mark.xfail(strict=True, reason="The stimulated sample's confidence is 0.09 under its accuracy.")
 def test_neither_sample_of_blood_is_doubted_too_much(blood):
     means = blood[2]
     assert (means["right"] - means["mrec_cell_type_confidence"]).max() <= 0.07

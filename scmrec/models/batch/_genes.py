@@ -5,6 +5,7 @@ are estimated on the matched mass, in turn with the match of the query's cluster
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,11 @@ _CLUSTERS = 64
 _NOISE = 0.9
 # A profile's correlation counts as that of at most this many independent genes.
 _INDEPENDENT_GENES = 40
-_ROUNDS = 4
+# The inverse temperature of each round, for two starts. The cold one trusts the raw profiles. The annealed
+# one first takes out what close groups have in common, which a lineage's response to a stimulus needs.
+_COLD, _ANNEALED = (1.0, 1.0, 1.0, 1.0), (0.1, 0.2, 0.4, 1.0, 1.0, 1.0)
+# The annealed start must leave this much less log misfit: its freer factors can also split one type in two.
+_MARGIN = 0.035
 # The query's share in the groups' proportions; the rest stays the reference's.
 _ADAPTATION = 0.7
 # Factors rest on this many more counts at 1, and are then raised to this power: some of each is biology.
@@ -52,8 +57,6 @@ class GeneFit:
     #: Clusters by groups, and each group's share of the query.
     responsibilities: Floats
     proportions: Floats
-    #: The groups' profiles as the query would measure them.
-    rates: Floats
     #: Cells by groups: the tempered log likelihood, 0 at each cell's best.
     likelihoods: Floats
     #: The clusters that do not show their group's markers.
@@ -92,11 +95,13 @@ def fit_genes(
     bias = np.zeros((len(sums), len(prior)))
     if anchors is not None:
         np.add.at(bias, (clusters[anchors >= 0], anchors[anchors >= 0]), _ANCHOR_PRICE)
-    responsibilities, proportions = _match(profiles.on_markers(sums), masses, profiles, prior, bias)
+    match = partial(_match, profiles.on_markers(sums), masses, profiles, prior, bias)
+    cold, annealed = match(_COLD), match(_ANNEALED)
+    responsibilities, proportions, _ = annealed if annealed[2] < cold[2] - _MARGIN else cold
     rates = _calibrate(sums, masses, responsibilities, profiles.rates)
     likelihoods = _likelihoods(counts, rates) * profiles.seen
     suspects = are_suspect(sums, sizes, responsibilities, profiles)
-    return GeneFit(clusters, sums, responsibilities, proportions, rates, likelihoods, suspects)
+    return GeneFit(clusters, sums, responsibilities, proportions, likelihoods, suspects)
 
 
 def _cluster(cells: Floats, rng: np.random.Generator) -> Ints:
@@ -112,21 +117,28 @@ def _cluster(cells: Floats, rng: np.random.Generator) -> Ints:
 
 
 def _match(
-    sums: Floats, masses: Floats, profiles: Profiles, prior: Floats, bias: Floats
-) -> tuple[Floats, Floats]:
-    """Expectation-maximisation on the markers, from the raw profiles: responsibilities and proportions."""
+    sums: Floats, masses: Floats, profiles: Profiles, prior: Floats, bias: Floats, schedule: tuple[float, ...]
+) -> tuple[Floats, Floats, float]:
+    """Expectation-maximisation on the markers: responsibilities, proportions, and the mean log misfit."""
     raw = profiles.on_markers(profiles.rates)
     observed, fitted = profiles.logs(shares(sums)[:, :-1]), profiles.logs(raw[:, :-1])
     strength = min(_INDEPENDENT_GENES, observed.shape[1]) / 2
-    unwanted: Floats = np.zeros((observed.shape[1], 0))
-    proportions = prior
-    for _ in range(_ROUNDS):
+
+    def misfits(fitted: Floats, unwanted: Floats) -> Floats:
         x, y = (unit_rows(logs - logs @ unwanted @ unwanted.T, centred=True) for logs in (observed, fitted))
-        responsibilities = softmax(np.log(proportions) + bias - strength * np.log(1.0001 - x @ y.T))
-        proportions = prior + _ADAPTATION * (masses @ responsibilities - prior)
+        return np.asarray(np.log(1.0001 - x @ y.T))
+
+    unwanted: Floats = np.zeros((observed.shape[1], 0))
+    proportions, costs = prior, misfits(fitted, unwanted)
+    for coldness in schedule:
+        responsibilities = softmax(np.log(proportions) + bias - coldness * strength * costs)
         fitted = profiles.logs(_calibrate(sums, masses, responsibilities, raw)[:, :-1])
-        unwanted = _unwanted(observed - responsibilities @ fitted, responsibilities, masses)
-    return responsibilities, proportions
+        # Only once cold: while close groups still share their clusters, their contrast lies within each.
+        if coldness == 1:
+            proportions = prior + _ADAPTATION * (masses @ responsibilities - prior)
+            unwanted = _unwanted(observed - responsibilities @ fitted, responsibilities, masses)
+        costs = misfits(fitted, unwanted)
+    return responsibilities, proportions, float(masses @ np.sum(responsibilities * costs, axis=1))
 
 
 def _calibrate(sums: Floats, masses: Floats, responsibilities: Floats, rates: Floats) -> Floats:
