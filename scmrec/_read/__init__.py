@@ -1,8 +1,8 @@
 """What the user's options name in their objects: columns, coordinates and measurements."""
 
-from scmrec._read._columns import anchor_codes, as_labels, is_amount, names_in, read_column
-from scmrec._read._measurements import Columns, Modality, read_sides
-from scmrec._read._representation import in_order_of, measured_cells, read_representation
+from scmrec._read._columns import anchor_codes, as_labels, is_amount, names_in, read_batches, read_column
+from scmrec._read._measurements import Columns, Modality, read_side, read_sides
+from scmrec._read._representation import in_order_of, measured_cells, read_coordinates, read_representation
 
 __all__ = [
     "Columns",
@@ -13,7 +13,10 @@ __all__ = [
     "is_amount",
     "measured_cells",
     "names_in",
+    "read_batches",
     "read_column",
+    "read_coordinates",
     "read_representation",
+    "read_side",
     "read_sides",
 ]

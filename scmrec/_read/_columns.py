@@ -66,3 +66,20 @@ def anchor_codes(column: Any, labels: Any) -> Ints:
                 f"that are no anchors must be missing (None or NaN). {suggest(name, known)}"
             )
     return np.asarray(np.array([*(known[str(name)] for name in anchors.categories), -1])[anchors.codes])
+
+
+def read_batches(adata: AnnData, side: str, batch_key: str) -> Any:
+    """A column of batches as a Categorical, which every cell must have."""
+    column = read_column(adata, side, batch_key)
+    if n_missing := int(column.isna().sum()):
+        raise ValueError(
+            f"{side}.obs[{batch_key!r}] names no batch for {n_missing:,} cells. Remove those cells, or give "
+            "them a batch."
+        )
+    batches = column.astype("category").array
+    if 2 * column.nunique() > len(column):
+        raise ValueError(
+            f"{side}.obs[{batch_key!r}] has {column.nunique():,} values for {len(column):,} cells, so it "
+            "does not name batches. Give batch_key= the column of samples, donors or runs."
+        )
+    return batches

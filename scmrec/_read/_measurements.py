@@ -42,7 +42,12 @@ def _symbol_columns(option: PerSide[Columns], query: AnnData, reference: AnnData
 
 
 def read_side(cells: AnnData, side: str, modality: str, layer: str | None, gene_symbols: Columns) -> Input:
-    """The measurements of one side."""
+    """The measurements of one side. A frozen reference has them in `X`, and knows how they were read."""
+    if (frozen := store.read_frozen(cells)) is not None:
+        known = frozen["params"]
+        layer = layer if layer is not None and layer in cells.layers else None
+        modality = str(known["modality"]) if modality == "auto" else modality
+        gene_symbols = gene_symbols or np.atleast_1d(known.get("gene_symbols", [])).tolist()
     require_choice("modality", modality, ("auto", *MODALITIES))
     if cells.n_vars == 0:
         raise ValueError(

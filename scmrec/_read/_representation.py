@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy.sparse import issparse
 
 from scmrec._checks import require_key, require_memory
-from scmrec._types import Bools
+from scmrec._types import Bools, Floats
 
 # In up to this many dimensions a row of zeros is a position; in more, a cell where nothing was measured.
 _SPACE = 3
@@ -41,6 +41,16 @@ def measured_cells(matrix: Any, name: str) -> Bools:
         measured[suspects] = matrix[suspects].any(axis=1)
     # Nothing but zeros is a side of identical cells, or the distances between them.
     return np.asarray(measured | (matrix.shape[1] <= _SPACE or not measured.any()))
+
+
+def read_coordinates(adata: AnnData, side: str, use_rep: str) -> tuple[Floats, Bools]:
+    """The coordinates, and the cells that have any: a row of NaN or of zeros is an empty cell."""
+    values = read_representation(adata, side, use_rep)[0]
+    usable = measured_cells(values, use_rep)
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f" and values.size:
+        suspects = np.flatnonzero(np.isnan(values[:, 0]))
+        usable[suspects] = ~np.isnan(values[suspects]).all(axis=1)
+    return values, usable
 
 
 def in_order_of(matrix: Any, names: Any, wanted: Any) -> Any:

@@ -22,8 +22,9 @@ from scmrec._store._edit import (
     quietly,
     read_layer,
 )
+from scmrec._store._frozen import frozen_space, new_frozen, own_space, read_frozen
 from scmrec._store._integration import open_integration, write_integration
-from scmrec._store._keys import confidence_key, joint_key, label_key
+from scmrec._store._keys import confidence_key, joint_key, label_key, storable
 from scmrec._store._measurements import layer_called, read_input
 from scmrec._store._params import as_params, plain
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
@@ -55,13 +56,16 @@ __all__ = [
     "commit",
     "confidence_key",
     "copy_pair",
+    "frozen_space",
     "joint_key",
     "label_key",
     "layer_called",
+    "new_frozen",
     "obs_frame",
     "open_alignment",
     "open_integration",
     "open_transfer",
+    "own_space",
     "plain",
     "prepared_key",
     "put_alignment",
@@ -72,6 +76,7 @@ __all__ = [
     "quietly",
     "read_alignment",
     "read_coupling",
+    "read_frozen",
     "read_input",
     "read_is_cell",
     "read_joint",
@@ -81,6 +86,7 @@ __all__ = [
     "read_prepared",
     "read_registration",
     "read_result",
+    "storable",
     "table",
     "write_integration",
     "write_outlier_scores",

@@ -11,9 +11,10 @@ from scipy.sparse import csr_array, csr_matrix
 
 from scmrec._checks import suggest
 from scmrec._store._edit import Edit, check_pair, commit, obs_frame, read_record
+from scmrec._store._frozen import frozen_space, read_frozen, writable_sides
 from scmrec._store._identity import identify, realign
-from scmrec._store._keys import RECORDS, joint_key, label_key, storable
-from scmrec._store._prepared import fingerprint, prepared_key, read_extra
+from scmrec._store._keys import FROZEN, RECORDS, fingerprint, joint_key, label_key, storable
+from scmrec._store._prepared import prepared_key, read_qualities
 from scmrec._types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Alignment:
     """What a transfer needs of an alignment, with rows and columns as the objects have them now."""
 
     coupling: csr_array
-    #: Both sides' joint space; None once a side has been aligned anew, or was saved without it.
+    #: The space in which the sides were matched; None once a side was aligned anew, or saved without it.
     joint: tuple[Floats, Floats] | None
     #: For each query cell, the factor on the confidence of its labels.
     agreement: Floats | None
@@ -34,35 +35,47 @@ class Alignment:
     balance: float
 
 
-def open_alignment(query: AnnData, reference: AnnData, key: str) -> tuple[Edit, Edit, Edit]:
+def open_alignment(query: AnnData, reference: AnnData, key: str) -> list[Edit]:
     """Edits for the query's result and for each side's joint space, refused now if a key is taken."""
-    if label_key(key, "").endswith(tuple(f"_{name}_" for name in RECORDS)):
+    if label_key(key, "").endswith(tuple(f"_{name}_" for name in RECORDS)) or key == FROZEN:
         raise ValueError(f"key_added={key!r} ends in a name that scmrec keeps for itself. Choose another.")
     result = Edit(query, "query", storable(key))
     for name in ("match", "novelty", "agreement"):
         result.claim("obs", label_key(key, name))
     result.claim("obsm", label_key(key, "coupling"))
+    if frozen_space(reference) is not None:
+        result.claim("obsm", label_key(key, "fitted"))
     # The joint space has a record of its own, so that serving as a reference costs an object
     # nothing of what it holds as a query.
-    spaces = (
-        Edit(query, "query", label_key(key, "joint")),
-        Edit(reference, "reference", label_key(key, "joint")),
-    )
+    spaces = [Edit(adata, side, label_key(key, "joint")) for adata, side in writable_sides(query, reference)]
     for space in spaces:
         space.claim("obsm", joint_key(key))
-    return result, *spaces
+    return [result, *spaces]
 
 
 def put_alignment(
-    edits: tuple[Edit, Edit, Edit], matching: "Matching", novelty: Floats, params: Mapping[str, Any], key: str
+    edits: list[Edit],
+    reference: AnnData,
+    matching: "Matching",
+    shown: tuple[Floats, Floats],
+    novelty: Floats,
+    params: Mapping[str, Any],
+    key: str,
 ) -> None:
-    """Fill the edits of `open_alignment`."""
+    """Fill the edits of `open_alignment`. `shown` is the joint space, or else that of a frozen reference."""
     result, *spaces = edits
-    reference = spaces[1].adata
-    run = fingerprint(*matching.joint, matching.coupling.data)
-    for space, coordinates in zip(spaces, matching.joint, strict=True):
+    run = fingerprint(*shown, matching.coupling.data)
+    for space, coordinates in zip(spaces, shown, strict=False):
         space.put("obsm", joint_key(key), coordinates)
         space.fields["run"] = run
+    if (frozen := read_frozen(reference)) is not None:
+        # Later votes ask the cells' neighbours, and in the frozen space those echo the coupling.
+        result.put("obsm", label_key(key, "fitted"), matching.joint[0])
+        result.fields["frozen"] = {
+            "space": frozen["space"],
+            "cells": fingerprint(shown[1]),
+            "fitted": matching.joint[1],
+        }
     result.put("obsm", label_key(key, "coupling"), csr_matrix(matching.coupling))
     result.put("obs", label_key(key, "match"), _names_of(matching.mapping, reference))
     result.put("obs", label_key(key, "novelty"), novelty)
@@ -75,7 +88,7 @@ def put_alignment(
         notes=dict(matching.notes),
         doubts=list(matching.doubts),
         run=run,
-        reference=identify(reference, matching.joint[1], matching.mapping),
+        reference=identify(reference, shown[1], matching.mapping),
     )
 
 
@@ -96,13 +109,17 @@ def read_alignment(query: AnnData, reference: AnnData, key: str) -> Alignment:
     """The stored alignment, checked against the reference's cells."""
     check_pair(query, reference)
     record = read_result(query, key)
-    x, y = (_joint_of(side, key, record["run"]) for side in (query, reference))
+    x, y = _joint_of(query, reference, key)
     stored = query.obsm[label_key(key, "coupling")]
     coupling = csr_array(stored.compute() if hasattr(stored, "compute") else stored)
     name = label_key(key, "agreement")
+    joint = None if x is None or y is None else (x, y)
+    kept, fitted = record.get("frozen"), query.obsm.get(label_key(key, "fitted"))
+    if kept is not None and fitted is not None and y is not None and kept["cells"] == fingerprint(y):
+        joint = np.asarray(fitted), np.asarray(kept["fitted"])
     return Alignment(
         realign(coupling, record["reference"], reference, y),
-        None if x is None or y is None else (x, y),
+        joint,
         obs_frame(query)[name].to_numpy() if name in query.obs else None,
         read_is_cell(query, reference, key),
         float(record["notes"].get("balance", 0)),
@@ -111,7 +128,7 @@ def read_alignment(query: AnnData, reference: AnnData, key: str) -> Alignment:
 
 def read_is_cell(query: AnnData, reference: AnnData, key: str) -> tuple[Bools | None, Bools | None]:
     """For each side, the barcodes that `mrec_prepare` took for cells; None if all."""
-    first, second = (read_extra(side, prepared_key(query, key), "quality") for side in (query, reference))
+    first, second = read_qualities(query, reference, key)
     return None if first is None else first[:, 0] == 1, None if second is None else second[:, 0] == 1
 
 
@@ -122,8 +139,7 @@ def read_coupling(query: AnnData, reference: AnnData, key: str) -> csr_array:
 
 def read_joint(query: AnnData, reference: AnnData, key: str) -> tuple[Floats, Floats]:
     """Both sides' joint space, which must still be that of the query's alignment."""
-    run = read_result(query, key)["run"]
-    x, y = (_joint_of(side, key, run) for side in (query, reference))
+    x, y = _joint_of(query, reference, key)
     if x is None or y is None:
         raise ValueError(
             f"The {'query' if x is None else 'reference'} no longer holds this alignment's "
@@ -142,13 +158,22 @@ def read_own_space(query: AnnData, key: str) -> Floats:
 def write_outlier_scores(query: AnnData, reference: AnnData, scores: tuple[Floats, Floats], key: str) -> None:
     """Store each side's scores, apart from any alignment."""
     name = label_key(key, "outliers")
-    edits = Edit(query, "query", name), Edit(reference, "reference", name)
-    for edit, values in zip(edits, scores, strict=True):
+    edits = [Edit(adata, side, name) for adata, side in writable_sides(query, reference)]
+    for edit, values in zip(edits, scores, strict=False):
         edit.put("obs", label_key(key, "outlier_score"), values)
     commit(*edits)
 
 
-def _joint_of(adata: AnnData, key: str, run: str) -> Floats | None:
+def _joint_of(query: AnnData, reference: AnnData, key: str) -> tuple[Floats | None, Floats | None]:
+    """Each side's joint space, if it is still that of the query's alignment."""
+    result, frozen = read_result(query, key), read_frozen(reference)
+    x, y = (_written_by(side, key, result["run"]) for side in (query, reference))
+    return x, frozen_space(reference) if frozen and frozen["space"] == result.get("frozen", {}).get(
+        "space"
+    ) else y
+
+
+def _written_by(adata: AnnData, key: str, run: str) -> Floats | None:
     record = read_record(adata, label_key(key, "joint"))
     if record is None or record["run"] != run or joint_key(key) not in adata.obsm:
         return None

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from anndata import AnnData, ImplicitModificationWarning
 
 from scmrec._checks import require_key
-from scmrec._store._keys import FORMAT
+from scmrec._store._keys import FORMAT, FROZEN
 
 Slot: TypeAlias = Literal["obs", "obsm", "uns"]
 _SLOTS: tuple[Slot, ...] = ("obs", "obsm", "uns")
@@ -96,6 +96,11 @@ class Edit:
                 f"{self.side}.{slot}[{name!r}]. Rename one of them in the reference."
             )
         if name not in self._owned[slot] and name in getattr(self.adata, slot):
+            if (frozen := read_record(self.adata, FROZEN)) and name in frozen["written"][slot]:
+                raise ValueError(
+                    f"{self.side}.{slot}[{name!r}] belongs to a frozen reference, and never changes. Give "
+                    "that object as the reference, which goes second, or choose a prefix with key_added=."
+                )
             raise _taken(self.side, slot, name)
         self._written[slot][name] = source
 

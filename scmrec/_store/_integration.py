@@ -6,8 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from scmrec._store._edit import Edit, commit
-from scmrec._store._keys import joint_key, label_key
-from scmrec._store._prepared import fingerprint
+from scmrec._store._keys import fingerprint, joint_key, label_key
 from scmrec._types import Floats
 
 

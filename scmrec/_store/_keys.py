@@ -1,15 +1,22 @@
 """The names under which results are stored. Each starts with the user's `key`."""
 
+from hashlib import blake2b
+
+from scmrec._types import Floats
+
 #: The version of what is stored. A change that earlier results cannot follow raises it, with a migration.
 FORMAT = 1
 DEFAULT_KEY = "mrec"
 #: Endings that the package keeps for itself, so that no transferred column or entry may have them.
 RESERVED = {
     "obs": ("match", "novelty", "agreement", "outlier_score"),
-    "obsm": ("coupling", "prepared", "linked", "imputed", "prepared_counts", "prepared_quality"),
+    "obsm": ("coupling", "fitted", "prepared", "linked", "imputed", "prepared_counts", "prepared_quality"),
 }
 #: Endings of the package's other records in `uns`, which an alignment's own would replace.
 RECORDS = ("prepared", "joint", "outliers")
+#: The record that marks a frozen reference.
+FROZEN = f"{DEFAULT_KEY}_reference"
+_DIGEST_ROWS = 1024
 
 
 def storable(name: object) -> str:
@@ -39,3 +46,11 @@ def probabilities_key(key: str, column: object) -> str:
 def joint_key(key: str) -> str:
     """The `obsm` entry of the joint space."""
     return storable(f"X_{key}")
+
+
+def fingerprint(*matrices: Floats) -> str:
+    """A short text that tells these results from any others."""
+    digest = blake2b(digest_size=8)
+    for matrix in matrices:
+        digest.update(repr(matrix.shape).encode() + matrix[:: 1 + len(matrix) // _DIGEST_ROWS].tobytes())
+    return digest.hexdigest()

@@ -1,8 +1,7 @@
 """The coordinates that `mrec_prepare` leaves for `mrec_align`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from hashlib import blake2b
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ from anndata import AnnData
 from scipy.sparse import csr_array, csr_matrix, issparse
 
 from scmrec._store._edit import Edit, commit, read_record
-from scmrec._store._keys import DEFAULT_KEY, label_key
+from scmrec._store._frozen import frozen_space, writable_sides
+from scmrec._store._keys import DEFAULT_KEY, fingerprint, label_key
 from scmrec._types import Floats
-
-_DIGEST_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -29,21 +27,9 @@ class Prepared:
     quality: Floats | None = None
 
 
-# The fields of `Prepared` that are stored only where they are needed.
-_EXTRAS = ("linked", "counts", "quality")
-
-
-def fingerprint(*matrices: Floats) -> str:
-    """A short text that tells these results from any others."""
-    digest = blake2b(digest_size=8)
-    for matrix in matrices:
-        digest.update(repr(matrix.shape).encode() + matrix[:: 1 + len(matrix) // _DIGEST_ROWS].tobytes())
-    return digest.hexdigest()
-
-
 def check_prepared_keys(query: AnnData, reference: AnnData, key: str) -> None:
     """Refuse, before the work, objects that `write_prepared` could not write to."""
-    for side, adata in (("query", query), ("reference", reference)):
+    for adata, side in writable_sides(query, reference):
         Edit(adata, side, label_key(key, "prepared")).claim("obsm", label_key(key, "prepared"))
 
 
@@ -57,16 +43,19 @@ def write_prepared(
     doubts: Sequence[str],
     key: str,
 ) -> None:
-    """Store both sides under one fingerprint. `mode` is what `mode="auto"` will stand for."""
+    """Store both sides under one fingerprint. `mode` is what `mode="auto"` will stand for.
+
+    The query also keeps the side of a frozen reference.
+    """
     name = label_key(key, "prepared")
     stamp = fingerprint(*(side.coordinates for side in sides))
-    edits = Edit(query, "query", name), Edit(reference, "reference", name)
-    for edit, side in zip(edits, sides, strict=True):
-        edit.put("obsm", name, side.coordinates)
-        for extra in _EXTRAS:
-            if (value := getattr(side, extra)) is not None:
-                edit.put("obsm", _extra_key(name, extra), csr_matrix(value) if issparse(value) else value)
+    edits = [Edit(adata, side, name) for adata, side in writable_sides(query, reference)]
+    for edit, side in zip(edits, sides, strict=False):
+        for part, value in _parts(side).items():
+            edit.put("obsm", _part_key(name, part), value)
         edit.fields.update(notes, fingerprint=stamp, mode=mode, doubts=list(doubts))
+    if (space := frozen_space(reference)) is not None:
+        edits[0].fields["frozen"] = {"cells": fingerprint(space), **_parts(sides[1])}
     commit(*edits)
 
 
@@ -80,33 +69,65 @@ def read_prepared(
 ) -> tuple[Prepared, Prepared, Mapping[str, Any]]:
     """Both sides, and the query's record."""
     name = prepared_key(query, key)
-    sides, records = [], []
-    for side, adata in (("query", query), ("reference", reference)):
-        record = read_record(adata, name)
-        if record is None or not {name, *record["written"]["obsm"]} <= set(adata.obsm):
-            raise ValueError(
-                f"The {side} has no prepared coordinates. Run scmrec.pp.mrec_prepare(query, reference) "
-                "first, with the same key_added if you gave one, or name your own with use_rep=."
-            )
-        sides.append(Prepared(np.asarray(adata.obsm[name]), *(read_extra(adata, name, e) for e in _EXTRAS)))
-        records.append(record)
-    if records[0]["fingerprint"] != records[1]["fingerprint"]:
+    first, record = _read_side(query, "query", name)
+    if frozen_space(reference) is None:
+        second, other = _read_side(reference, "reference", name)
+        if other["fingerprint"] == record["fingerprint"]:
+            return first, second, record
+        cause = "one of them has since been prepared with another partner"
+        cure = "again, or give each pair its own key_added"
+    elif (kept := _frozen_side(query, reference, name)) is not None:
+        return first, kept, record
+    else:
+        cause, cure = "the query was prepared with another reference, or other cells of this one", "again"
+    raise ValueError(
+        "The query and the reference were not prepared together, so their coordinates do not compare: "
+        f"{cause}. Run scmrec.pp.mrec_prepare(query, reference) {cure}."
+    )
+
+
+def read_qualities(query: AnnData, reference: AnnData, key: str) -> tuple[Floats | None, Floats | None]:
+    """Each side's `Prepared.quality`, as far as it is still stored."""
+    name = prepared_key(query, key)
+    kept = _frozen_side(query, reference, name)
+    second = _read_part(reference, name, "quality") if kept is None else kept.quality
+    return _read_part(query, name, "quality"), second
+
+
+def _read_side(adata: AnnData, side: str, name: str) -> tuple[Prepared, Mapping[str, Any]]:
+    record = read_record(adata, name)
+    if record is None or not {name, *record["written"]["obsm"]} <= set(adata.obsm):
         raise ValueError(
-            "The query and the reference were not prepared together, so their coordinates do not compare: "
-            "one of them has since been prepared with another partner. Run "
-            "scmrec.pp.mrec_prepare(query, reference) again, or give each pair its own key_added."
+            f"The {side} has no prepared coordinates. Run scmrec.pp.mrec_prepare(query, reference) "
+            "first, with the same key_added if you gave one, or name your own with use_rep=."
         )
-    return sides[0], sides[1], records[0]
+    return Prepared(*(_read_part(adata, name, part.name) for part in fields(Prepared))), record
 
 
-def read_extra(adata: AnnData, name: str, extra: str) -> Any:
-    """What was stored beside the coordinates `name`, in memory; None if nothing was."""
-    record, key = read_record(adata, name), _extra_key(name, extra)
-    if record is None or key not in record["written"]["obsm"] or key not in adata.obsm:
+def _frozen_side(query: AnnData, reference: AnnData, name: str) -> Prepared | None:
+    """The frozen reference's side, if the query keeps it for just these cells."""
+    kept, space = (read_record(query, name) or {}).get("frozen"), frozen_space(reference)
+    if kept is None or space is None or kept["cells"] != fingerprint(space):
         return None
-    stored = adata.obsm[key].compute() if hasattr(adata.obsm[key], "compute") else adata.obsm[key]
-    return csr_array(stored) if issparse(stored) else np.asarray(stored)
+    return Prepared(*(_in_memory(kept.get(part.name)) for part in fields(Prepared)))
 
 
-def _extra_key(name: str, extra: str) -> str:
-    return name.removesuffix("prepared") + extra if extra == "linked" else f"{name}_{extra}"
+def _read_part(adata: AnnData, name: str, part: str) -> Any:
+    record, key = read_record(adata, name), _part_key(name, part)
+    is_own = record is not None and key in record["written"]["obsm"]
+    return _in_memory(adata.obsm.get(key)) if is_own else None
+
+
+def _in_memory(stored: Any) -> Any:
+    stored = stored.compute() if hasattr(stored, "compute") else stored
+    return None if stored is None else csr_array(stored) if issparse(stored) else np.asarray(stored)
+
+
+def _parts(side: Prepared) -> dict[str, Any]:
+    """The fields that a side has, as they are stored."""
+    given = {part: value for part, value in vars(side).items() if value is not None}
+    return {part: csr_matrix(value) if issparse(value) else value for part, value in given.items()}
+
+
+def _part_key(name: str, part: str) -> str:
+    return {"coordinates": name, "linked": name.removesuffix("prepared") + part}.get(part, f"{name}_{part}")

@@ -1,5 +1,6 @@
 """Arrays in, a `Matching` out: the checks, the choice of a model, and the result."""
 
+from scmrec.engine._frozen import into_frozen_space
 from scmrec.engine._integrate import integrate
 from scmrec.engine._match import MODES, Metric, Mode, match
 from scmrec.engine._register import TRANSFORMS, Registered, TransformKind, check_options, register
@@ -17,6 +18,7 @@ __all__ = [
     "TransformKind",
     "check_options",
     "integrate",
+    "into_frozen_space",
     "match",
     "register",
 ]

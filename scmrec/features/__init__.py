@@ -2,6 +2,7 @@
 
 from scmrec.features._expression import find_features, read_expression, read_values
 from scmrec.features._prepare import prepare, prepare_alone, prepare_study
+from scmrec.features._sketch import Draw, draw_cells, fit_budget
 from scmrec.features.detect._assay import Input, Preparation
 from scmrec.features.detect._modality import MODALITIES
 from scmrec.features.embed._normalise import Normaliser
@@ -10,11 +11,14 @@ from scmrec.features.links._peak_genes import peak_genes
 
 __all__ = [
     "MODALITIES",
+    "Draw",
     "Input",
     "Normaliser",
     "Preparation",
     "Source",
+    "draw_cells",
     "find_features",
+    "fit_budget",
     "open_source",
     "peak_genes",
     "prepare",

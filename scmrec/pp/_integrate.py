@@ -8,8 +8,14 @@ from anndata import AnnData
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, require_choice, require_range, warn
-from scmrec._read import Modality, as_labels, measured_cells, read_column, read_representation
-from scmrec._types import Bools, Floats, Ints, Seed
+from scmrec._read import (
+    Modality,
+    as_labels,
+    read_batches,
+    read_column,
+    read_coordinates,
+)
+from scmrec._types import Bools, Ints, Seed
 from scmrec.engine import integrate
 from scmrec.features import MODALITIES, prepare_study
 
@@ -75,7 +81,7 @@ def mrec_integrate(
         raise ValueError("adata has no features. Check the filter that made it, or give use_rep=.")
     if use_rep is not None and (layer is not None or modality != "auto"):
         raise ValueError("use_rep= is taken as it is, so layer= and modality= would be ignored. Give one.")
-    batches = _read_batches(adata, batch_key)
+    batches = read_batches(adata, "adata", batch_key)
     codes = None if labels is None else as_labels(read_column(adata, "adata", labels), "adata").codes
     if copy:
         with store.quietly():
@@ -88,7 +94,7 @@ def mrec_integrate(
             name, usable = side.where, ~np.isnan(values[:, 0])
         else:
             name, quality = f"use_rep={use_rep!r}", None
-            values, usable = _read_coordinates(adata, use_rep)
+            values, usable = read_coordinates(adata, "adata", use_rep)
         _check_sizes(batches, usable, batch_key)
         joint = integrate(
             name, values, usable, batches=batches.codes, labels=codes, quality=quality, rng=generator
@@ -97,32 +103,6 @@ def mrec_integrate(
     given |= {"modality": modality, "n_comps": n_comps} if use_rep is None else {}
     store.write_integration(edit, joint, store.as_params(given), key_added)
     return adata if copy else None
-
-
-def _read_batches(adata: AnnData, batch_key: str) -> Any:
-    column = read_column(adata, "adata", batch_key)
-    if n_missing := int(column.isna().sum()):
-        raise ValueError(
-            f"adata.obs[{batch_key!r}] names no batch for {n_missing:,} cells. Remove those cells, or give "
-            "them a batch."
-        )
-    batches = column.astype("category").array
-    if 2 * column.nunique() > len(column):
-        raise ValueError(
-            f"adata.obs[{batch_key!r}] has {column.nunique():,} values for {len(column):,} cells, so it does "
-            "not name batches. Give batch_key= the column of samples, donors or runs."
-        )
-    return batches
-
-
-def _read_coordinates(adata: AnnData, use_rep: str) -> tuple[Floats, Bools]:
-    """The coordinates, and the cells that have any: a row of NaN or of zeros is an empty cell."""
-    values = read_representation(adata, "adata", use_rep)[0]
-    usable = measured_cells(values, use_rep)
-    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f" and values.size:
-        suspects = np.flatnonzero(np.isnan(values[:, 0]))
-        usable[suspects] = ~np.isnan(values[suspects]).all(axis=1)
-    return values, usable
 
 
 def _check_sizes(batches: Any, usable: Bools, batch_key: str) -> None:

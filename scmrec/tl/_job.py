@@ -13,7 +13,7 @@ from scmrec import _store as store
 from scmrec._blocks import parallel_map
 from scmrec._checks import warn
 from scmrec._types import Floats
-from scmrec.engine import Matching
+from scmrec.engine import Matching, into_frozen_space
 from scmrec.tl._labels import Labelling, count_votes
 from scmrec.tl._request import Request, read_request
 from scmrec.transfer import novelty
@@ -24,6 +24,7 @@ class Job:
 
     def __init__(self, query: AnnData, reference: AnnData, columns: list[str], labelling: Labelling) -> None:
         self.query, self.reference, self.columns, self.labelling = query, reference, columns, labelling
+        self._frozen = store.frozen_space(reference)
         self._edits = store.open_alignment(query, reference, labelling.key)
         self._labels = [labelling.claim(self._edits[0], reference, column) for column in columns]
 
@@ -47,6 +48,9 @@ class Job:
             warn(doubt)
         given = [request.arguments["x"], request.arguments["y"], *(request.arguments.get("shared") or ())]
         x, y = (z.copy() if any(np.may_share_memory(z, g) for g in given) else z for z in matching.joint)
+        shown = x, y
+        if (frozen := self._frozen) is not None:
+            shown = into_frozen_space(matching.coupling, x, y, frozen), frozen
         settings = {
             **params,
             **vars(self.labelling),
@@ -65,7 +69,7 @@ class Job:
                 scores -= 0 if agreement is None else np.log(np.maximum(agreement, 1e-30))
                 agreement = np.exp(-np.nan_to_num(scores))
             judged = replace(matching, joint=(x, y), agreement=agreement)
-            store.put_alignment(self._edits, judged, scores, saved, self.labelling.key)
+            store.put_alignment(self._edits, self.reference, judged, shown, scores, saved, self.labelling.key)
             return agreement
 
         alignment = store.Alignment(

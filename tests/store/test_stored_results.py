@@ -40,12 +40,25 @@ def test_a_saved_result_can_be_used_and_replaced(aligned, form, tmp_path):
     getattr(query, f"write_{form}")(tmp_path / f"again.{form}")
 
 
-@pytest.mark.parametrize("folder", ["format-1", "format-1-counts"])
+@pytest.mark.parametrize("folder", ["format-1", "format-1-counts", "format-1-frozen"])
 def test_results_of_every_released_format_still_open(folder):
     query, reference = (anndata.read_h5ad(FIXTURES / folder / f"{s}.h5ad") for s in ("query", "reference"))
     assert_transfers_alike(query, reference[::-1])
     mrec_align(query, reference, labels="cell_type")
     assert (query.obs["mrec_cell_type"].astype(str) == query.obs["cell_type"].astype(str)).mean() > 0.9
+
+
+def test_a_released_frozen_reference_maps_a_query_to_where_it_did():
+    query, atlas = (
+        anndata.read_h5ad(FIXTURES / "format-1-frozen" / f"{s}.h5ad") for s in ("query", "reference")
+    )
+    then = query.obsm["X_mrec"]
+    mrec_prepare(query, atlas, n_comps=8)
+    mrec_align(query, atlas, labels="cell_type")
+    assert np.linalg.norm(query.obsm["X_mrec"] - then) < 0.4 * np.linalg.norm(then - then.mean(axis=0))
+    atlas.uns["mrec_reference"]["format"] += 1
+    with pytest.raises(ValueError, match="Upgrade scmrec"):
+        mrec_prepare(query, atlas)
 
 
 def test_a_later_format_is_refused(aligned):
