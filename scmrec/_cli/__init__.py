@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 import scmrec
-from scmrec._cli import _align, _demo, _integrate, _register
+from scmrec._cli import _align, _demo, _integrate, _reference, _register
 from scmrec._cli._files import WriteError
 from scmrec._cli._options import in_flags
 from scmrec._libraries import somewhere_to_cache
 
-_COMMANDS = (_align, _integrate, _register, _demo)
+_COMMANDS = (_align, _reference, _integrate, _register, _demo)
 # What the package raises for bad input. Anything else is a bug, and keeps its traceback.
 _REFUSALS = (ValueError, KeyError, TypeError, OSError, MemoryError, ImportError)
 _DOUBTED = 3

@@ -29,12 +29,14 @@ def declare(commands: Any) -> ArgumentParser:
     parser: ArgumentParser = commands.add_parser(
         "align",
         help="align a query to a reference",
-        usage="scmrec align QUERY REFERENCE --labels COLUMN [-o OUT.h5ad] [--report OUT.html] [options]",
+        usage="scmrec align QUERY [QUERY ...] REFERENCE --labels COLUMN [-o OUT.h5ad] [options]",
         allow_abbrev=False,
     )
     formats = ".h5ad, Zarr, .h5mu, or 10x's .h5 or matrix folder"
-    parser.add_argument("query", type=Path, help=f"the cells to label: {formats}")
-    parser.add_argument("reference", type=Path, help="the labelled cells")
+    parser.add_argument(
+        "query", type=Path, nargs="+", help=f"the cells to label, a file for each sample: {formats}"
+    )
+    parser.add_argument("reference", type=Path, help="the labelled cells, whole or frozen")
     add_strict(parser)
     carried = parser.add_argument_group("transferring").add_argument
     carried("--labels", action="append", metavar="COLUMN", help="a column of the reference; may be repeated")
@@ -61,17 +63,26 @@ def run(options: Namespace) -> None:
     preparing, aligning, both = (keywords(options, table) for table in (PREPARE, ALIGN, BOTH))
     _check_combination(options, preparing, aligning)
 
+    from scmrec import _store as store
     from scmrec._cli._read import file_of, read_pair
+    from scmrec._cli._samples import join_samples
     from scmrec._cli._summary import summarise
     from scmrec._cli._umap import umap_of
     from scmrec._cli._write import write_outputs
 
     tables = [preparing[name] for name in ("genes", "links") if name in preparing]
     labels, key = options.labels or [], aligning.get("key_added", "mrec")
-    with staged(vars(options), [file_of(options.query), file_of(options.reference), *tables]) as drafts:
-        (query, reference), sources = read_pair(options.query, options.reference, preparing)
+    with staged(vars(options), [*map(file_of, [*options.query, options.reference]), *tables]) as drafts:
+        samples, reference, sources = read_pair(options.query, options.reference, preparing)
         _check_names(reference, labels, options.impute)
-        if preparing or "use_rep" not in aligning:
+        prepares, query = bool(preparing) or "use_rep" not in aligning, samples[0]
+        if len(samples) > 1:
+            query = join_samples(samples, options.query, preparing if prepares else None, key)
+            given = aligning.get("batch_key")
+            own, other = given if isinstance(given, tuple) else (None, given)
+            aligning["batch_key"] = own or store.label_key(key, "sample"), other
+        del samples
+        if prepares:
             scmrec.pp.mrec_prepare(query, reference, key_added=key, **preparing, **both)
         scmrec.tl.mrec_align(
             query, reference, labels=labels, probabilities=options.probabilities, **aligning, **both
@@ -93,6 +104,8 @@ def _check_combination(options: Namespace, preparing: dict[str, Any], aligning: 
     check_use_rep(aligning)
     if options.probabilities and not options.labels:
         raise ValueError("--probabilities are those of labels. Name the reference's column with --labels.")
+    if options.composition and not options.labels:
+        raise ValueError("--composition counts labels. Name the reference's column with --labels.")
 
 
 def _check_names(reference: "AnnData", labels: list[str], genes: list[str] | None) -> None:

@@ -45,8 +45,7 @@ def run(options: Namespace) -> None:
     from scmrec._cli._write import write_cells
 
     with staged(vars(options), [file_of(options.cells)]) as drafts:
-        modality = given.get("modality", "auto")
-        cells, source = read_cells(options.cells, "rna" if modality == "auto" else modality)
+        cells, source = read_cells(options.cells, given.get("modality", "auto"))
         scmrec.pp.mrec_integrate(cells, **given)
         write_cells(drafts["output"], cells)
     n_batches, key = cells.obs[given["batch_key"]].nunique(), store.joint_key(given.get("key_added", "mrec"))

@@ -64,6 +64,7 @@ OUTPUTS = {
     "output": ((".h5ad",), "the query with all results"),
     "reference_output": ((".h5ad",), "the reference, with the joint space"),
     "table": ((".csv", ".tsv"), "each query cell's results"),
+    "composition": ((".csv", ".tsv"), "each sample's share of each label"),
     "plot": ((".png", ".pdf", ".svg", ".jpg", ".jpeg"), "the matching"),
     "report": ((".html",), "one page with the plots and a verdict"),
 }
@@ -98,7 +99,7 @@ def add_outputs(parser: ArgumentParser, names: Iterable[str], **helps: str) -> N
 
 def named_outputs(options: Namespace) -> str:
     """The files to write, as text. To name none is an error of usage."""
-    if not (paths := [str(path) for name in OUTPUTS if (path := getattr(options, name))]):
+    if not (paths := [str(path) for name in OUTPUTS if (path := getattr(options, name, None))]):
         options.parser.error("name at least one output: -o, --table, --report or --plot")
     return ", ".join(paths)
 
@@ -127,7 +128,9 @@ def flag(keyword: str) -> str:
 
 def in_flags(message: str) -> str:
     """A message of the package, with its keyword arguments spelt as this command's options."""
-    names = "|".join([*PREPARE, *ALIGN, *BOTH, "labels", "spatial_key", "transform", "mirror"])
+    names = "|".join(
+        [*PREPARE, *ALIGN, *BOTH, "labels", "max_cells", "max_values", "spatial_key", "transform", "mirror"]
+    )
     return re.sub(
         rf"(?<![\w'/-])({names})=(?=([\w\"'(-])?)", lambda m: flag(m[1]) + " " * bool(m[2]), message
     )

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -42,25 +42,28 @@ def file_of(path: Path) -> Path:
 
 
 def read_pair(
-    query: Path, reference: Path, preparing: Mapping[str, Any]
-) -> tuple[tuple[AnnData, AnnData], tuple[str, str]]:
+    queries: Sequence[Path], reference: Path, preparing: Mapping[str, Any]
+) -> tuple[list[AnnData], AnnData, tuple[str, str]]:
     """Both sides, and what was read for each. `mrec_prepare`'s options choose among a MuData's modalities."""
-    asked = per_side("modality", preparing.get("modality", "auto"))
-    usual = "atac" if "genes" in preparing and asked[1] != "atac" else "rna", "rna"
-    wanted = [default if own == "auto" else own for own, default in zip(asked, usual, strict=True)]
-    cells, sources = zip(*map(read_cells, (query, reference), wanted), strict=True)
-    return cells, sources
+    first, second = per_side("modality", preparing.get("modality", "auto"))
+    first = "atac" if first == "auto" and "genes" in preparing and second != "atac" else first
+    samples, sources = zip(*(read_cells(path, first) for path in queries), strict=True)
+    cells, source = read_cells(reference, second)
+    return list(samples), cells, (", ".join(sources), source)
 
 
-def read_cells(path: Path, modality: str = "rna") -> tuple[AnnData, str]:
-    """The cells in memory, and the path of what was read; of a MuData, that is one `modality`."""
+def read_cells(path: Path, modality: str = "auto", *, backed: bool = False) -> tuple[AnnData, str]:
+    """The cells, and the path of what was read; of a MuData, that is one `modality`, by default RNA.
+
+    If `backed`, the matrix of an .h5ad file stays on disk.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", anndata.OldFormatWarning)
             warnings.filterwarnings("ignore", "Variable names are not unique")
             if path.is_dir() or _MATRIX.fullmatch(path.name):
                 return _read_folder(path), str(path)
-            return _read_file(path, modality)
+            return _read_file(path, "rna" if modality == "auto" else modality, backed)
     except _Refusal as refusal:
         raise ValueError(f"{path} {refusal}") from None
     except MemoryError:
@@ -69,7 +72,7 @@ def read_cells(path: Path, modality: str = "rna") -> tuple[AnnData, str]:
         raise ValueError(f"{path} cannot be read, and may be damaged or incomplete: {error}") from error
 
 
-def _read_file(path: Path, modality: str) -> tuple[AnnData, str]:
+def _read_file(path: Path, modality: str, backed: bool) -> tuple[AnnData, str]:
     if unsupported := _UNSUPPORTED.get(file_format(path)):
         raise _Refusal("is {}, which scmrec does not read. {}".format(*unsupported))
     if not h5py.is_hdf5(file_of(path)):
@@ -79,10 +82,10 @@ def _read_file(path: Path, modality: str) -> tuple[AnnData, str]:
         if "mod" in file:
             name = _choose(list(file["mod"]), path.name if path != file_of(path) else None, modality)
             return _read_modality(file, name), str(file_of(path) / name)
-        is_anndata = "obs" in file
+        is_anndata, has_matrix = "obs" in file, "X" in file
         is_10x = any(isinstance(group, h5py.Group) and "indptr" in group for group in file.values())
     if is_anndata:
-        return anndata.read_h5ad(path), str(path)
+        return anndata.read_h5ad(path, backed="r" if backed and has_matrix else None), str(path)
     if not is_10x:
         raise _Refusal(f"is an HDF5 file without a matrix of cells. {_FORMATS}")
     return _scanpy_io().read_10x_h5(path, gex_only=False), str(path)

@@ -59,7 +59,7 @@ def declare(commands: Any) -> ArgumentParser:
     add_strict(parser)
     carried = parser.add_argument_group("transferring").add_argument
     carried("--labels", action="append", metavar="COLUMN", help="a column of the reference; may be repeated")
-    add_outputs(parser, OUTPUTS)
+    add_outputs(parser, (name for name in OUTPUTS if name != "composition"))
     for title, table in {"reading": _READ, "registering": _REGISTER, "running": BOTH}.items():
         add_options(parser, title, table)
     return parser
@@ -75,7 +75,7 @@ def run(options: Namespace) -> None:
     from scmrec._cli._write import write_outputs
 
     with staged(vars(options), [file_of(options.query), file_of(options.reference)]) as drafts:
-        (query, reference), sources = read_pair(options.query, options.reference, given)
+        (query,), reference, sources = read_pair([options.query], options.reference, given)
         scmrec.tl.mrec_register(query, reference, labels=options.labels, **given)
         summary = _summarise(query, reference, sources, given.get("key_added", "mrec"))
         write_outputs(drafts, query, reference, summary)

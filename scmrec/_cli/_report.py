@@ -13,7 +13,7 @@ from anndata import AnnData
 
 from scmrec import __version__, pl
 from scmrec import _store as store
-from scmrec._cli._summary import HEADINGS, Summary, Tally
+from scmrec._cli._summary import DOUBTFUL, HEADINGS, Summary, Tally
 from scmrec.pl._transitions import MOST_GROUPS
 
 _TITLES = {"sound": "Nothing speaks against this result", "mixed": "Usable in part", "doubted": "In doubt"}
@@ -83,6 +83,12 @@ def _sections(query: AnnData, reference: AnnData, summary: Summary) -> Iterator[
                 _draw(pl.mrec_confidence, query, labels=tally.column, key=key),
                 "The confidence is the probability that a label is right. Check those whose box lies low.",
             )
+            if store.sample_column(query, key) is not None:
+                options = {"labels": tally.column, "min_confidence": DOUBTFUL, "key": key}
+                yield _figure(
+                    _draw(pl.mrec_composition, query, **options),
+                    "Each sample's composition. A cell with a doubtful label counts as unassigned.",
+                )
             groups = None if tally is summary.tallies[0] else (None, tally.column)
             yield _figure(
                 _draw(pl.mrec_transitions, query, reference, groupby=groups, key=key),
@@ -94,6 +100,11 @@ def _sections(query: AnnData, reference: AnnData, summary: Summary) -> Iterator[
         _draw(pl.mrec_matching, query, reference, color=store.label_key(key, "novelty"), n_lines=0, key=key),
         "A group of query cells with high novelty may be a type or a state that the reference does not have.",
     )
+    if store.sample_column(query, key) is not None:
+        yield _figure(
+            _draw(pl.mrec_novelty, query, key=key),
+            "Novel cells of one colour belong to one sample: a state of its own, or a fault of its run.",
+        )
 
 
 def _table(tally: Tally) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scmrec import _store as store
+from scmrec import tl
 from scmrec._checks import warn
 from scmrec._cli._options import SIDES, in_flags
 
@@ -92,6 +93,8 @@ def summarise(query: AnnData, reference: AnnData, sources: tuple[str, str], key:
         matrix = str(prepared.get(f"{side}_matrix", "")).removeprefix(f"{side}.")
         found = f" ({prepared[f'{side}_modality']}, from {matrix})" if matrix else ""
         facts[side] = source + found
+    if (column := store.sample_column(query, key)) is not None:
+        facts["samples"] = _samples(query, column, tallies, key)
     counts = [
         f"{prepared[n]:,} {n.replace('_', ' ')}"
         for n in ("shared_features", "linked_features")
@@ -100,7 +103,13 @@ def summarise(query: AnnData, reference: AnnData, sources: tuple[str, str], key:
     facts["mode"] = ", ".join([str(result["params"]["mode"]), *counts])
     headline = f"{query.n_obs:,} cells aligned to {reference.n_obs:,}, distortion {result['distortion']:.3g}"
     return Summary(
-        key, Path(sources[0]).name, headline, facts, tallies, list(map(in_flags, doubts)), doubtful
+        key,
+        Path(sources[0]).name if ", " not in sources[0] else "several queries",
+        headline,
+        facts,
+        tallies,
+        list(map(in_flags, doubts)),
+        doubtful,
     )
 
 
@@ -118,6 +127,15 @@ def _tally(query: AnnData, column: str, key: str) -> Tally:
     groups = sorted(cells.groupby(labels.codes), key=lambda group: (group[0] < 0, -len(group[1])))
     rows = [*(row(names[code], own) for code, own in groups), row("(all cells)", cells)]
     return Tally(column, rows, float(cells["doubtful"].mean()))
+
+
+def _samples(query: AnnData, column: str, tallies: list[Tally], key: str) -> str:
+    """Their number, and the one with most doubtful cells, which the figures of all cells would hide."""
+    fact = f"{query.obs[column].nunique(dropna=False):,} in obs[{column!r}]"
+    if not tallies:
+        return fact
+    left = tl.mrec_composition(query, min_confidence=DOUBTFUL, key=key).iloc[:, -1]
+    return f"{fact}; the most doubtful cells are in {left.idxmax()} ({left.max():.1%})"
 
 
 def _lines(tally: Tally) -> Iterator[str]:

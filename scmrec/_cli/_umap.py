@@ -19,7 +19,8 @@ def umap_of(reference: AnnData, key: str, seed: int) -> str:
         return entry
     import scanpy as sc
 
-    points, rng = reference.obsm[store.joint_key(key)], np.random.default_rng(seed)
+    frozen, rng = store.frozen_space(reference), np.random.default_rng(seed)
+    points = reference.obsm[store.joint_key(key)] if frozen is None else frozen
     if len(points) <= _NEIGHBORS:
         raise ValueError(f"--umap needs more than {_NEIGHBORS} reference cells. Leave it out.")
     rows = sample_rows(len(points), _CELLS, rng)

@@ -15,6 +15,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scmrec import _store as store
+from scmrec import tl
 from scmrec._cli._files import WriteError
 from scmrec._cli._report import draw_matching, render_report, save_figure
 from scmrec._cli._summary import Summary
@@ -27,6 +28,7 @@ def write_outputs(drafts: Mapping[str, Path], query: AnnData, reference: AnnData
     """Write each draft that `staged` gave."""
     writers: dict[str, Callable[[Path], object]] = {
         "table": lambda path: write_table(path, _results(query, summary.key)),
+        "composition": lambda path: write_table(path, tl.mrec_composition(query, key=summary.key), "sample"),
         "plot": lambda path: save_figure(draw_matching(query, reference, summary), path),
         "report": lambda path: path.write_text(render_report(query, reference, summary), encoding="utf-8"),
         "reference_output": lambda path: write_cells(path, reference),
@@ -54,18 +56,19 @@ def write_cells(path: Path, cells: AnnData) -> None:
     sys.stderr.write(remarks.getvalue())
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Save a row for each cell, with all text such that a spreadsheet shows it and does not run it."""
+def write_table(path: Path, table: pd.DataFrame, rows: str = "cell") -> None:
+    """Save a table of these `rows`, with all text such that a spreadsheet shows it and does not run it."""
     table = table.apply(lambda column: column if column.dtype.kind in "fiub" else column.map(_as_text))
     table = table.rename(index=_as_text, columns=_as_text)
-    table.to_csv(path, sep="\t" if path.suffix == ".tsv" else ",", index_label="cell")
+    table.to_csv(path, sep="\t" if path.suffix == ".tsv" else ",", index_label=rows)
 
 
 def _results(query: AnnData, key: str) -> pd.DataFrame:
-    """The new columns of `obs`, and then probabilities, imputed genes and positions."""
+    """The samples, the new columns of `obs`, and then probabilities, imputed genes and positions."""
     written = store.read_result(query, key)["written"]
-    parts = [query.obs[list(written["obs"])]]
-    for name in written["obsm"]:
+    sample = store.sample_column(query, key)
+    parts = [query.obs[[*([] if sample is None else [sample]), *written["obs"]]]]
+    for name in (name for name in written["obsm"] if name != store.label_key(key, "fitted")):
         if isinstance(values := query.obsm[name], np.ndarray):
             values = pd.DataFrame(values, columns=range(1, values.shape[1] + 1))
         if isinstance(values, pd.DataFrame):

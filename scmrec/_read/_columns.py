@@ -55,6 +55,15 @@ def as_labels(column: Any, side: str) -> Any:
     return pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], texts, labels.ordered)
 
 
+def as_groups(column: Any, side: str, missing: str) -> Any:
+    """The column's labels that have cells, and last a group called `missing` for the cells without one."""
+    labels = pd.Categorical(column) if column.isna().all() else as_labels(column, side)
+    labels = labels.remove_unused_categories()
+    if not labels.isna().any():
+        return labels
+    return (labels if missing in labels.categories else labels.add_categories([missing])).fillna(missing)
+
+
 def anchor_codes(column: Any, labels: Any) -> Ints:
     """The anchors' labels as codes of the reference's `labels`; -1 for the other cells."""
     anchors = as_labels(column, "query").remove_unused_categories()
@@ -76,10 +85,14 @@ def read_batches(adata: AnnData, side: str, batch_key: str) -> Any:
             f"{side}.obs[{batch_key!r}] names no batch for {n_missing:,} cells. Remove those cells, or give "
             "them a batch."
         )
-    batches = column.astype("category").array
-    if 2 * column.nunique() > len(column):
+    require_batches(column, side)
+    return column.astype("category").array
+
+
+def require_batches(column: Any, side: str) -> None:
+    """Refuse a column in which most cells have a value of their own."""
+    if 2 * column.nunique() > max(len(column), 2):
         raise ValueError(
-            f"{side}.obs[{batch_key!r}] has {column.nunique():,} values for {len(column):,} cells, so it "
-            "does not name batches. Give batch_key= the column of samples, donors or runs."
+            f"{side}.obs[{column.name!r}] has {column.nunique():,} values for {len(column):,} cells, so "
+            "it does not name batches. Give batch_key= the column of samples, donors or runs."
         )
-    return batches

@@ -2,6 +2,7 @@
 
 from scmrec._store._alignment import (
     Alignment,
+    forget_results,
     open_alignment,
     put_alignment,
     read_alignment,
@@ -26,7 +27,7 @@ from scmrec._store._frozen import frozen_space, new_frozen, own_space, read_froz
 from scmrec._store._integration import open_integration, write_integration
 from scmrec._store._keys import confidence_key, joint_key, label_key, storable
 from scmrec._store._measurements import layer_called, read_input
-from scmrec._store._params import as_params, plain
+from scmrec._store._params import as_params, plain, sample_column
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
 from scmrec._store._registration import (
     claim_registration,
@@ -41,6 +42,7 @@ from scmrec._store._transferred import (
     put_labels,
     put_values,
     table,
+    transferred_columns,
 )
 
 __all__ = [
@@ -56,6 +58,7 @@ __all__ = [
     "commit",
     "confidence_key",
     "copy_pair",
+    "forget_results",
     "frozen_space",
     "joint_key",
     "label_key",
@@ -86,8 +89,10 @@ __all__ = [
     "read_prepared",
     "read_registration",
     "read_result",
+    "sample_column",
     "storable",
     "table",
+    "transferred_columns",
     "write_integration",
     "write_outlier_scores",
     "write_prepared",

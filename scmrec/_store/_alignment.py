@@ -164,6 +164,12 @@ def write_outlier_scores(query: AnnData, reference: AnnData, scores: tuple[Float
     commit(*edits)
 
 
+def forget_results(adata: AnnData, key: str) -> None:
+    """Delete all that was written under `key`, which `anndata.concat` would leave without its record."""
+    names = [storable(key), *(label_key(key, name) for name in RECORDS)]
+    commit(*(Edit(adata, "query", name) for name in names if read_record(adata, name) is not None))
+
+
 def _joint_of(query: AnnData, reference: AnnData, key: str) -> tuple[Floats | None, Floats | None]:
     """Each side's joint space, if it is still that of the query's alignment."""
     result, frozen = read_result(query, key), read_frozen(reference)

@@ -4,11 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from anndata import AnnData
+
+from scmrec._store._edit import read_record
+from scmrec._store._keys import storable
 
 
 def as_params(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, in a form that can be saved."""
     return {name: plain(value) for name, value in options.items() if value is not None}
+
+
+def sample_column(query: AnnData, key: str) -> str | None:
+    """The query's column that its alignment took for the samples, if it still has that."""
+    given = (read_record(query, storable(key)) or {}).get("params", {}).get("batch_key", "")
+    return None if isinstance(given, str) or given[0] not in query.obs else str(given[0])
 
 
 def plain(value: Any) -> Any:

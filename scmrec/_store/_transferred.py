@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from scmrec._store._edit import Edit, Slot
+from scmrec._store._edit import Edit, Slot, read_record
 from scmrec._store._keys import RESERVED, confidence_key, label_key, probabilities_key, storable
 from scmrec._types import Floats
 
@@ -51,6 +51,14 @@ def put_labels(
         colors = [colors[name] for name in labels.categories if name in colors]
     if colors is not None and len(colors) >= len(labels.categories):
         edit.put("uns", f"{stored}_colors", list(colors[: len(labels.categories)]), source)
+
+
+def transferred_columns(query: AnnData, key: str) -> list[str]:
+    """The reference's columns that the query has labels from, those of the alignment first."""
+    record, titles = read_record(query, storable(key)) or {}, list(map(str, query.obs.columns))
+    aligned = map(str, record.get("params", {}).get("labels", ()))
+    names = dict.fromkeys([*aligned, *(title.removeprefix(label_key(key, "")) for title in titles)])
+    return [name for name in names if {label_key(key, name), confidence_key(key, name)} <= set(titles)]
 
 
 def put_imputed(edit: Edit, values: Floats, names: Sequence[str], key: str) -> None:

@@ -1,6 +1,6 @@
 """From counts to coordinates: fitted on a sample of cells, then applied block by block."""
 
-from scmrec.features._expression import find_features, read_expression, read_values
+from scmrec.features._expression import find_features, kind_of_values, read_expression, read_values
 from scmrec.features._prepare import prepare, prepare_alone, prepare_study
 from scmrec.features._sketch import Draw, draw_cells, fit_budget
 from scmrec.features.detect._assay import Input, Preparation
@@ -19,6 +19,7 @@ __all__ = [
     "draw_cells",
     "find_features",
     "fit_budget",
+    "kind_of_values",
     "open_source",
     "peak_genes",
     "prepare",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scmrec._blocks import sample_rows
 from scmrec._checks import suggest
 from scmrec._types import Floats, Ints
 from scmrec.features.detect._assay import Input
@@ -16,6 +17,9 @@ from scmrec.features.detect._values import detect_values, has_unit_variances
 from scmrec.features.embed._normalise import Normaliser
 from scmrec.features.io._source import open_source
 from scmrec.features.io._sparse import Block
+
+# Cells that are enough to tell the kind of the values.
+_GLANCE = 256
 
 
 def find_features(side: Input, names: Sequence[str]) -> list[tuple[Input, Ints, list[str]]]:
@@ -38,6 +42,15 @@ def find_features(side: Input, names: Sequence[str]) -> list[tuple[Input, Ints, 
 def read_values(side: Input, columns: Ints) -> Block:
     """These columns of all cells, as they are stored."""
     return open_source(side.matrix, side.where, columns).take(np.arange(side.matrix.shape[0]))
+
+
+def kind_of_values(side: Input) -> str:
+    """In words, what the matrix holds. Matrices of one kind may be stacked."""
+    source = open_source(side.matrix, side.where)
+    values = detect_values(source.take(sample_rows(source.shape[0], _GLANCE, np.random.default_rng(0))))
+    if values.kind == "logged":
+        return f"logarithms to base {values.base:.3g}"
+    return "scaled values" if values.kind == "plain" else "counts" if values.whole else "normalised counts"
 
 
 def read_expression(found: list[tuple[Input, Ints, list[str]]]) -> tuple[Block, list[str]]:

@@ -15,6 +15,8 @@ PLAIN: dict[str, Any] = {"parse_math": False}
 # A legend takes this many entries in a column, in inches each this tall and, by character, this wide.
 _LEGEND_ROWS = 20
 _CHARACTER, _HANDLE = 0.07, 0.5
+# Rows are this tall, in inches, until the figure would outgrow the limit, which holds so many names.
+_ROW, _TALLEST, _MOST_NAMES = 0.24, 60, 400
 
 
 def new_axes(width: float, height: float, n_panels: int = 1) -> list["Axes"]:
@@ -41,6 +43,18 @@ def finish(result: _Result, show: bool | None) -> _Result | None:
 def text_width(names: Sequence[str]) -> float:
     """About the inches that the longest of these names takes in small type."""
     return _CHARACTER * max(map(len, names), default=0)
+
+
+def rows_height(n_rows: int) -> float:
+    """The inches that a figure with so many named rows takes."""
+    return min(1.4 + _ROW * n_rows, _TALLEST)
+
+
+def name_rows(ax: "Axes", names: Sequence[str]) -> None:
+    """Name the rows 0, 1, ... from the top. Of more than the tallest figure holds, only some are named."""
+    step = -(-len(names) // _MOST_NAMES)
+    ax.set_yticks(range(0, len(names), step), names[::step], fontsize="small", **PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)
 
 
 def legend_width(names: Sequence[str]) -> float:

@@ -6,16 +6,12 @@ import numpy as np
 from anndata import AnnData
 
 from scmrec import _store as store
-from scmrec._read import read_column
-from scmrec.pl._canvas import PLAIN, finish, new_axes, text_width
+from scmrec._read import read_column, read_transferred
+from scmrec.pl._canvas import PLAIN, finish, name_rows, new_axes, rows_height, text_width
 from scmrec.pl._colors import Palette, label_colors
-from scmrec.tl._transitions import aligned_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# Rows are this tall, in inches, until the figure would outgrow the limit.
-_ROW, _TALLEST = 0.24, 60
 
 
 def mrec_confidence(
@@ -44,9 +40,8 @@ def mrec_confidence(
     -------
     The axes, unless the figure was shown.
     """
-    column = aligned_label(query, key, "labels") if labels is None else labels
+    column, given = read_transferred(query, labels, key)
     name = store.label_key(key, column)
-    given = read_column(query, "query", name).astype("category").array
     certainty = read_column(query, "query", store.confidence_key(key, column)).to_numpy()
     colors = label_colors(given.categories, query.uns.get(f"{name}_colors"), palette)
     codes, counts = np.unique(given.codes, return_counts=True)
@@ -55,14 +50,14 @@ def mrec_confidence(
     texts = [*map(str, given.categories), "no label"]
     names = [f"{texts[code]} ({count:,})" for code, count in zip(codes, counts, strict=True)]
     if ax is None:
-        (ax,) = new_axes(4.5 + text_width(names), min(1.4 + _ROW * len(names), _TALLEST))
+        (ax,) = new_axes(4.5 + text_width(names), rows_height(len(names)))
     places = np.arange(len(names))
     ax.hlines(places, low, high, colors="dimgrey", linewidths=1, zorder=1)
     ax.barh(
         places, upper - lower, left=lower, height=0.7, color=colors[codes], edgecolor="dimgrey", linewidth=0.5
     )
     ax.scatter(median, places, s=22, c=colors[codes], edgecolors="black", linewidths=0.9, zorder=3)
-    ax.set_yticks(places, names, fontsize="small", **PLAIN)
-    ax.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.4, -0.6), xlabel="confidence")
+    name_rows(ax, names)
+    ax.set(xlim=(-0.02, 1.02), xlabel="confidence")
     ax.set_title(f"{name} (cells)", **PLAIN)
     return finish(ax, show)

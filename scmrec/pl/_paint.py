@@ -10,7 +10,7 @@ from anndata import AnnData
 from scmrec import _store as store
 from scmrec._checks import require_key
 from scmrec._read import as_labels, is_amount
-from scmrec._types import Floats
+from scmrec._types import Floats, Ints
 from scmrec.pl._colors import MISSING, Palette, label_colors
 from scmrec.pl._layout import Sample
 from scmrec.transfer import project, vote
@@ -60,6 +60,18 @@ def paint(
     return _labels(labels, codes, labels.codes[sample.columns], colors)
 
 
+def legend_entries(names: Any, counts: Ints, colors: Floats) -> list[tuple[str, Any]]:
+    """The name and colour of each label that has cells, or of the largest if they are too many."""
+    used = np.count_nonzero(counts)
+    listed = np.sort(
+        np.argsort(-counts, kind="stable")[: used if used < _MOST_ENTRIES else _MOST_ENTRIES - 2]
+    )
+    entries = [(str(names[code]), colors[code]) for code in listed]
+    if used > len(listed):
+        entries.append((f"and {used - len(listed):,} more", "none"))
+    return entries
+
+
 def _numbers(column: pd.Series) -> Floats:
     values = column.to_numpy(np.float64, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
@@ -67,13 +79,7 @@ def _numbers(column: pd.Series) -> Floats:
 
 def _labels(labels: Any, x: Any, y: Any, colors: Floats) -> Paint:
     counts = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.categories))
-    used = np.count_nonzero(counts)
-    listed = np.sort(
-        np.argsort(-counts, kind="stable")[: used if used < _MOST_ENTRIES else _MOST_ENTRIES - 2]
-    )
-    entries = [(str(labels.categories[code]), colors[code]) for code in listed]
-    if used > len(listed):
-        entries.append((f"and {used - len(listed):,} more", "none"))
+    entries = legend_entries(labels.categories, counts, colors)
     if (x < 0).any() or (y < 0).any():
         entries.append(("no label", MISSING))
     return Paint(colors[x], colors[y], entries)

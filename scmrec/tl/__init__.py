@@ -1,6 +1,7 @@
 """Tools: they read AnnData objects, and add their results to them."""
 
 from scmrec.tl._align import mrec_align
+from scmrec.tl._composition import mrec_composition
 from scmrec.tl._harmonic import harmonic_align
 from scmrec.tl._outliers import mrec_outliers
 from scmrec.tl._peak_genes import mrec_peak_genes
@@ -16,6 +17,7 @@ __all__ = [
     "graph_scattering",
     "harmonic_align",
     "mrec_align",
+    "mrec_composition",
     "mrec_outliers",
     "mrec_peak_genes",
     "mrec_register",

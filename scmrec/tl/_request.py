@@ -17,6 +17,7 @@ from scmrec._read import (
     measured_cells,
     read_column,
     read_representation,
+    require_batches,
 )
 from scmrec._types import Floats, PerSide
 from scmrec.engine import MODES, Matching, match
@@ -143,6 +144,8 @@ def _read_codes(
     names: tuple[Any, Any] = (
         per_side("batch_key", batch_key) if isinstance(batch_key, tuple | list) else (None, batch_key)
     )
+    if names[0] is not None:
+        require_batches(read_column(query, "query", names[0]), "query")
     if names != (None, None):
         # Cells whose batch is missing form one batch of their own.
         codes["batches"] = tuple(

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from scmrec import _store as store
 from scmrec._checks import per_side, require_choice, require_memory
-from scmrec._read import as_labels, read_column
+from scmrec._read import as_groups, read_column
 from scmrec.tl._clusters import own_clusters
 
 _UNLABELLED = "(no label)"
@@ -79,11 +79,8 @@ def _columns(query: AnnData, groupby: Any, key: str) -> tuple[str | None, str]:
 
 def _groups(values: Any, side: str) -> tuple[Any, csr_array]:
     """The groups that have cells, and the matrix of cells by groups."""
-    labels = (
-        pd.Categorical(values) if values.isna().all() else as_labels(values, side)
-    ).remove_unused_categories()
-    names = [*labels.categories, *([_UNLABELLED] if labels.isna().any() else [])]
-    codes = labels.codes.astype(np.intp) % len(names)
+    labels = as_groups(values, side, _UNLABELLED)
+    names, codes = list(labels.categories), labels.codes.astype(np.intp)
     members = csr_array(
         (np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(codes), len(names))
     )

@@ -117,6 +117,15 @@ def test_batches_are_integrated_in_the_frozen_space():
     assert atlas.obs["run"].equals(study.obs["run"])
 
 
+@pytest.mark.parametrize("runs", [np.zeros(900), np.arange(900) < 3, np.arange(900) % 300])
+def test_one_batch_a_tiny_one_and_hundreds_are_frozen(pair, runs):
+    query, reference = pair
+    reference.obs["run"] = runs
+    atlas = pp.mrec_reference(reference, labels="cell_type", batch_key="run")
+    assert np.isfinite(atlas.obsm["X_mrec"]).all()
+    assert accuracy(query, atlas) > 0.9
+
+
 def test_an_integrated_or_named_space_is_kept_but_not_that_of_a_pair(pair):
     query, reference = pair
     reference.obs["run"], reference.obs["site"] = np.arange(900) % 2, np.arange(900) % 3

@@ -88,6 +88,21 @@ def test_samples_of_counts_mix_and_the_result_is_saved(tmp_path):
     assert (obs["mrec_cell_type"].astype(str) == obs["cell_type"].astype(str)).mean() > 0.95
 
 
+def test_samples_with_no_type_in_common_keep_their_own():
+    query, reference = datasets.simulated_rna(400, 400, n_genes=500, n_types=4)
+    query.obs["sample"] = query.obs["cell_type"].cat.codes // 2
+    pp.mrec_prepare(query, reference)
+    tl.mrec_align(query, reference, labels="cell_type", batch_key=("sample", None))
+    assert (query.obs["mrec_cell_type"] == query.obs["cell_type"]).mean() > 0.95
+
+
+def test_a_column_of_barcodes_is_not_taken_for_samples():
+    query, reference = datasets.three_gaussians(120)
+    query.obs["barcode"] = query.obs_names
+    with pytest.raises(ValueError, match=r"query.obs\['barcode'\] has 60 values for 60 cells"):
+        tl.mrec_align(query, reference, use_rep="X", mode="wasserstein", batch_key=("barcode", None))
+
+
 @pytest.mark.parametrize(
     ("key", "message"),
     [
