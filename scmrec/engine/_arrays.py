@@ -121,7 +121,7 @@ def read_codes(name: str, codes: Any, n_cells: int, used: Ints) -> Ints | None:
 
 
 def read_counts(name: str, counts: Any, n_cells: int, used: Ints) -> csr_array | None:
-    """The used cells' counts."""
+    """The used cells' counts, with no stored zero."""
     if counts is None:
         return None
     matrix = csr_array(counts if issparse(counts) else as_matrix("counts", counts), dtype=np.float32)
@@ -132,6 +132,9 @@ def read_counts(name: str, counts: Any, n_cells: int, used: Ints) -> csr_array |
         raise ValueError(
             f"The {name}'s counts must have {n_cells} rows of finite values, none of them negative."
         )
+    if not matrix.data.all():
+        matrix = matrix.copy()
+        matrix.eliminate_zeros()
     return matrix if len(used) == n_cells else matrix[used]
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import scmrec
-from scmrec.models.batch import _genes, _profiles
+from scmrec.models.batch import _factors, _genes, _profiles
 
 N_TYPES = 6
 
@@ -51,7 +51,7 @@ def fitted(query, reference):
     prior, rng = np.full(N_TYPES, 1 / N_TYPES), np.random.default_rng(0)
     fit = _genes.fit_genes(sparse.csr_array(query.X), places.astype(np.float32), None, profiles, prior, rng)
     masses = np.bincount(fit.clusters) / len(types)
-    return _genes._calibrate(fit.sums, masses, fit.responsibilities, profiles.rates)
+    return _factors.calibrate(fit.sums, masses, fit.responsibilities, profiles.rates)
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -90,7 +90,7 @@ def test_what_differs_within_groups_is_projected_out():
     effect, groups = rng.standard_normal(50), np.eye(3).repeat(4, axis=0)
     residuals = groups @ rng.normal(0, 5, (3, 50)) + np.tile([1, -1], 6)[:, None] * effect
 
-    axes = _genes._unwanted(residuals, groups, np.full(12, 1 / 12))
+    axes = _factors._unwanted(residuals, groups, np.full(12, 1 / 12))
 
     assert abs(np.corrcoef(axes[:, 0], effect)[0, 1]) > 0.999
 

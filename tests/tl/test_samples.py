@@ -142,6 +142,14 @@ def test_a_hundred_stimulated_cells_keep_their_types(real_pair, seed):
     assert align_blood(real_pair, 100, seed)[2]["right"].min() > 0.8
 
 
+def test_the_start_that_serves_them_does_not_split_a_query_of_one_type(real_pair):
+    query, reference, truth = real_pair("batches/pbmc_3k_vs_kang")
+    query = query[(truth["cell_type"] == "NK").to_numpy()].copy()
+    pp.mrec_prepare(query, reference)
+    tl.mrec_align(query, reference, labels="cell_type")
+    assert (query.obs["mrec_cell_type"] == "NK").mean() > 0.9
+
+
 def test_resting_and_stimulated_blood_in_one_query(blood, data_folder):
     query, truth, means = blood
     assert means["right"].min() >= 0.89
