@@ -1,6 +1,6 @@
 """Integration of whole studies, beside Harmony.
 
-    python benchmarks/studies.py [scores] [cases] [rounds] [mechanisms] [samples] [speed]
+    python benchmarks/studies.py [scores] [cases] [rounds] [mechanisms] [samples] [scib] [speed]
 
 Harmony is scanpy's (1.13 or newer) and harmonypy, each where it is installed. `speed` needs no data.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from common import label_scores, print_table, timed
 from mechanisms import changed
 from studies_cases import blood, cases, components, harmonies, integrated, scores, simulated, studies
+from studies_scib import print_scib
 
 import scmrec
 
@@ -149,6 +150,7 @@ SECTIONS = {
     "rounds": choose_rounds,
     "mechanisms": switch_off,
     "samples": map_samples,
+    "scib": print_scib,
     "speed": time_all,
 }
 
