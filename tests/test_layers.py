@@ -20,7 +20,7 @@ LAYERS = [
     {"geometry"},
     {"graph"},
     {"_linalg"},
-    {"_blocks", "_rows", "_checks", "_libraries", "_memory", "_types"},
+    {"_blocks", "_rows", "_select", "_checks", "_libraries", "_memory", "_types"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 # Within a layer, these do not import each other.

@@ -3,11 +3,13 @@
 from scmrec._linalg._affine import Affine, standardised, standardiser
 from scmrec._linalg._moments import (
     barycentric_projection,
+    distance_table,
     pairwise_distances,
     scatter,
     squared_distances,
     squared_norms,
     total_variance,
+    with_norms,
 )
 from scmrec._linalg._noise import whitening, wiener_gains
 from scmrec._linalg._pca import for_products, principal_axes, principal_variances
@@ -16,6 +18,7 @@ from scmrec._linalg._regression import gaussian_process, ridge_regression
 __all__ = [
     "Affine",
     "barycentric_projection",
+    "distance_table",
     "for_products",
     "gaussian_process",
     "pairwise_distances",
@@ -30,4 +33,5 @@ __all__ = [
     "total_variance",
     "whitening",
     "wiener_gains",
+    "with_norms",
 ]

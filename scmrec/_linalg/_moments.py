@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from scmrec._blocks import kernel
 from scmrec._types import Floats
 
 
@@ -21,6 +22,34 @@ def squared_distances(x: Floats, y: Floats) -> Floats:
     squared += squared_norms(x)[..., :, None]
     squared += squared_norms(y)[..., None, :]
     return np.maximum(squared, 0, out=squared)
+
+
+def with_norms(points: Floats, origin: Floats | float = 0.0) -> Floats:
+    """Rows `(x, |x|^2, 1)` of the points around `origin`, in float32."""
+    rows = np.empty((len(points), points.shape[1] + 2), np.float32)
+    _fill_with_norms(
+        np.ascontiguousarray(points, np.float32), np.full(points.shape[1], origin, np.float32), rows
+    )
+    return rows
+
+
+def distance_table(points: Floats, origin: Floats | float = 0.0) -> Floats:
+    """Rows `(-2 y, 1, |y|^2)`: one product with `with_norms` then gives squared distances."""
+    rows = with_norms(points, origin)
+    norms = rows[:, -2].copy()
+    rows *= -2
+    rows[:, -2], rows[:, -1] = 1, norms
+    return rows
+
+
+@kernel
+def _fill_with_norms(points: Floats, origin: Floats, rows: Floats) -> None:
+    for i in range(len(points)):
+        norm = np.float32(0)
+        for j in range(len(origin)):
+            rows[i, j] = value = points[i, j] - origin[j]
+            norm += value * value
+        rows[i, len(origin)], rows[i, len(origin) + 1] = norm, 1
 
 
 def pairwise_distances(points: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from scmrec._blocks import sample_rows
+from scmrec._blocks import kernel, row_blocks, sample_rows
 from scmrec._types import Floats, Ints
 from scmrec.geometry._rows import distinct_rows
 from scmrec.graph import neighbor_matrix, neighbors
@@ -13,12 +13,14 @@ _NODES = 2048
 _ENTRIES = 3
 # With more than this share of the nodes as neighbours, paths cut across the shape.
 _WIDEST = 0.2
+# Sources whose paths are sought together, by vector instructions.
+_SOURCES = 64
 
 
 class Geodesics:
     """The geometry of shortest paths, by length or in `hops`, over each node's `n_neighbors` nearest.
 
-    Dijkstra's algorithm runs only from the nodes that are asked for, once each.
+    Paths are sought only from the nodes that are asked for, once each.
     """
 
     def __init__(self, values: Floats, n_neighbors: int, *, hops: bool, rng: np.random.Generator) -> None:
@@ -59,13 +61,42 @@ class Geodesics:
         return nodes, legs
 
     def _from_nodes(self, nodes: Ints) -> Floats:
-        from scipy.sparse.csgraph import dijkstra
-
         wanted = nodes.ravel().tolist()
         if new := sorted({node for node in wanted if node not in self._paths}):
-            self._paths.update(zip(new, dijkstra(self._graph, indices=new).astype(np.float32), strict=True))
+            for block in row_blocks(len(new), 1, _SOURCES):
+                self._paths.update(zip(new[block], _shortest_paths(self._graph, new[block]), strict=True))
         rows = np.array([self._paths[node] for node in wanted], np.float32)
         return rows.reshape(*nodes.shape, len(self._nodes))
+
+
+def _shortest_paths(graph: sparse.csr_array, sources: list[int]) -> Floats:
+    """Sources by nodes. From many sources this is about ten times faster than SciPy's Dijkstra."""
+    paths = np.full((graph.shape[0], _SOURCES), np.inf, np.float32)
+    paths[sources, range(len(sources))] = 0
+    _relax(
+        graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data.astype(np.float32), paths
+    )
+    return np.ascontiguousarray(paths.T[: len(sources)])
+
+
+@kernel
+def _relax(indptr: Ints, indices: Ints, lengths: Floats, paths: Floats) -> None:
+    """Bellman-Ford on a symmetric graph: visit each node again for as long as a neighbour's paths shorten."""
+    due, best = np.ones(len(paths), np.bool_), np.empty(paths.shape[1], np.float32)
+    while due.any():
+        for node in np.flatnonzero(due):
+            own, gains, due[node] = paths[node], 0, False
+            for j in range(len(best)):
+                best[j] = own[j]
+            for edge in range(indptr[node], indptr[node + 1]):
+                other, length = paths[indices[edge]], lengths[edge]
+                for j in range(len(best)):
+                    best[j] = min(best[j], other[j] + length)
+            for j in range(len(best)):
+                gains += int(best[j] < own[j])
+                own[j] = best[j]
+            for edge in range(indptr[node], indptr[node + 1] if gains else 0):
+                due[indices[edge]] = True
 
 
 def _connected_graph(nodes: Floats, k: int, hops: bool, rng: np.random.Generator) -> sparse.csr_array:
@@ -79,10 +110,7 @@ def _connected_graph(nodes: Floats, k: int, hops: bool, rng: np.random.Generator
     if hops:
         bridges.data = np.ceil(bridges.data / np.median(lengths[:, -1]))
     graph = graph + bridges
-    graph = graph.maximum(graph.T).tocsr()
-    # Older SciPy's Dijkstra takes 32-bit indices only.
-    graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
-    return graph
+    return graph.maximum(graph.T).tocsr()
 
 
 def _bridges(nodes: Floats, graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:

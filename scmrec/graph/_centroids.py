@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 
 from scmrec._blocks import map_rows, sample_rows
 from scmrec._linalg import squared_norms
+from scmrec._select import column_least
 from scmrec._types import Floats, Ints
 
 # Further rounds move few cells.
@@ -25,17 +26,19 @@ def part_means(points: Floats, labels: Ints, n_parts: int, weights: Floats | Non
 
 
 def remoteness(points: Floats, centres: Floats) -> Floats:
-    """Squared distances from points to centres, but for a constant in each row."""
+    """Squared distances from points to centres, but for a constant in each row. Columns are contiguous."""
     origin = centres.mean(axis=0)
     spokes = centres - origin
-    scores: Floats = points @ (-2 * spokes.T)
-    scores += squared_norms(spokes) + 2 * spokes @ origin
-    return scores
+    scores: Floats = (-2 * spokes) @ points.T
+    scores += (squared_norms(spokes) + 2 * spokes @ origin)[:, None]
+    return scores.T
 
 
 def nearest(points: Floats, centres: Floats) -> Ints:
     """The nearest centre of each point."""
-    return map_rows(lambda rows: remoteness(points[rows], centres).argmin(axis=1), len(points), len(centres))
+    return map_rows(
+        lambda rows: column_least(remoteness(points[rows], centres).T)[0], len(points), 4 * len(centres)
+    )
 
 
 def kmeans(points: Floats, n_parts: int, rng: np.random.Generator) -> Ints:

@@ -1,6 +1,6 @@
 """What a matcher is given, and what it must be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Protocol
 
 import numpy as np
@@ -82,8 +82,11 @@ class Limits:
     #: The most points a side in a problem with a Gromov term. A matcher that has such a limit is taken
     #: to be slow, and is given one problem where others get many starts.
     max_points: int | None = None
+    #: Whether its plan at balance 0 is `b[j] * exp(-cost[i, j] / epsilon)`, scaled row by row. The descent
+    #: then gives it only each row's heaviest entries, as a cost that holds `b`, and no plan is dense.
+    entropic: bool = False
 
     @classmethod
     def of(cls, matcher: Matcher) -> "Limits":
         """The matcher's own attributes, or the defaults."""
-        return cls(getattr(matcher, "batched", cls.batched), getattr(matcher, "max_points", cls.max_points))
+        return cls(**{each.name: getattr(matcher, each.name, each.default) for each in fields(cls)})

@@ -35,7 +35,7 @@ class Sinkhorn:
     Kullback-Leibler penalty of weight `rho` on the reference's marginal.
     """
 
-    batched = True
+    batched = entropic = True
 
     def __call__(self, problem: Problem, /) -> Floats:
         if problem.a.ndim == 1:

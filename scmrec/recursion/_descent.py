@@ -28,6 +28,7 @@ _MOST_ROUNDS = 4
 _CHEAP_ENTRIES, _LEAST_PARTNERS = 2**23, 16
 # Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
 _FINE_PARTS, _SMALLEST_PART = 256, 8
+_SHORTLISTED_PAIRS = 2**22
 _QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
 
 
@@ -90,7 +91,14 @@ def _stack(children: list[Child], rules: Rules) -> list[list[Child]]:
         rows, columns = len(child.rows), len(child.columns)
         n, m = max(n, rows), max(m, columns)
         is_leaf = rules.is_leaf(rows, columns)
-        if is_leaf and stacks and (len(stacks[-1]) + 1) * n * m <= BLOCK_VALUES and n * m <= 2 * child.area:
+        size = (len(stacks[-1]) + 1) * n * m if stacks else np.inf
+        # Shortlists are made leaf by leaf, so their stacks need not fit the cache.
+        fits = (
+            size <= _SHORTLISTED_PAIRS
+            if rules.selects_first
+            else size <= BLOCK_VALUES and n * m <= 2 * child.area
+        )
+        if is_leaf and fits:
             stacks[-1].append(child)
         else:
             stacks.append([child])

@@ -6,18 +6,20 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scmrec._anchors import bind_anchors
-from scmrec._blocks import parallel_map, row_blocks
-from scmrec._linalg import squared_norms
+from scmrec._blocks import kernel, parallel_map
+from scmrec._linalg import distance_table, with_norms
+from scmrec._select import row_least
 from scmrec._types import Floats, Ints
 from scmrec.matchers import Problem, solve
-from scmrec.recursion._sparse import thin
+from scmrec.recursion._sparse import thin, without_negligible
 from scmrec.recursion._task import Rules, Task
 
 # The epsilon of a leaf that is given no bandwidth, as a share of its mean cost.
 _EPSILON = 0.004
 # Sweeps beyond these gain less than matching the leaves anew does.
 _SWEEPS = 60
-_PIECES_AT_ONCE = 32
+# The cost that pads a short row.
+_NEVER = 1e30
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,29 @@ class Piece:
 
 
 def match_leaves(tasks: list[Task], rules: Rules) -> list[Piece]:
+    """The rows of the coupling that these leaves hold."""
+    return [_match_shortlists(tasks, rules)] if rules.selects_first else _match_stack(tasks, rules)
+
+
+def _match_shortlists(tasks: list[Task], rules: Rules) -> Piece:
+    """Free rows are independent, so all tasks make one problem of each row's few cheapest columns."""
+    ids = np.concatenate([task.query.ids for task in tasks])
+    width = min(rules.max_partners, max(len(task.reference) for task in tasks))
+    columns, cost = np.zeros((len(ids), width), np.int32), np.full((len(ids), width), _NEVER, np.float32)
+    room, start = np.empty(max(len(t.query) * len(t.reference) for t in tasks), np.float32), 0
+    for task in tasks:
+        whole = room[: len(task.query) * len(task.reference)].reshape(len(task.query), -1)
+        masses = task.reference.masses
+        _fill_cost(task, rules, whole, _EPSILON * np.log(masses.max() / masses))
+        kept, least = row_least(whole, width)
+        place = np.s_[start : (start := start + len(kept)), : kept.shape[1]]
+        columns[place], cost[place] = task.reference.ids.take(kept), least
+    a, b = (np.full(size, 1 / size) for size in cost.shape)
+    plan = solve(rules.matcher, Problem(a=a, b=b, cost=cost, balance=0, epsilon=_EPSILON))
+    return Piece(ids, *without_negligible(columns, plan))
+
+
+def _match_stack(tasks: list[Task], rules: Rules) -> list[Piece]:
     """Solve the tasks as one stack, padded with points of mass 0."""
     n, m = max(len(task.query) for task in tasks), max(len(task.reference) for task in tasks)
     a, b = np.zeros((len(tasks), n)), np.zeros((len(tasks), m))
@@ -58,26 +83,48 @@ def assemble(pieces: list[Piece], weights: Floats, n_columns: int) -> csr_array:
     indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
     indices, data = np.empty(indptr[-1], indptr.dtype), np.empty(indptr[-1])
 
-    def write(batch: list[Piece]) -> None:
-        for piece in batch:
-            starts, values = piece.counts.cumsum() - piece.counts, piece.values.astype(np.float64)
-            places = np.repeat(indptr[piece.rows] - starts, piece.counts) + np.arange(len(values))
-            values *= np.repeat(weights[piece.rows] / np.add.reduceat(values, starts), piece.counts)
-            indices[places], data[places] = piece.columns, values
+    def write(piece: Piece) -> None:
+        rows, counts, columns = (
+            a.astype(np.int32, copy=False) for a in (piece.rows, piece.counts, piece.columns)
+        )
+        _write_rows(rows, counts, columns, piece.values, weights, indptr, indices, data)
 
-    list(parallel_map(write, [pieces[block] for block in row_blocks(len(pieces), 1, _PIECES_AT_ONCE)]))
+    list(parallel_map(write, pieces))
     coupling = csr_array((data, indices, indptr), shape=(len(weights), n_columns))
     coupling.sum_duplicates()
     return coupling
 
 
-def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
-    """The leaf's cost, in the unit that makes `_EPSILON` the right epsilon."""
+@kernel
+def _write_rows(
+    rows: Ints,
+    counts: Ints,
+    columns: Ints,
+    values: Floats,
+    weights: Floats,
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    start = 0
+    for i in range(len(rows)):
+        own, own_columns, total = values[start : start + counts[i]], columns[start : start + counts[i]], 0.0
+        for j in range(len(own)):
+            total += own[j]
+        first, factor = indptr[rows[i]], weights[rows[i]] / total
+        for j in range(len(own)):
+            indices[np.uint64(first + j)], data[np.uint64(first + j)] = own_columns[j], factor * own[j]
+        start += counts[i]
+
+
+def _fill_cost(task: Task, rules: Rules, out: Floats, prices: Floats | float = 0.0) -> None:
+    """The leaf's cost, in the unit that makes `_EPSILON` the right epsilon, plus each column's price."""
     query, reference = task.query, task.reference
     if rules.cost is not None:
         out[:] = rules.cost(query.ids, reference.ids)
         out -= out.min()
         out /= rules.bandwidth / _EPSILON if rules.bandwidth else out.mean() or 1
+        out += prices
     else:
         if rules.balance == 1:
             origin, y_origin = _centre(query.points), _centre(reference.points)
@@ -85,12 +132,10 @@ def _fill_cost(task: Task, rules: Rules, out: Floats) -> None:
             # A median, since float32 loses the distances between cells that an outlier pushes off the origin.
             some = np.sort(query.points[:: len(query) // 16 + 1], axis=0)
             origin = y_origin = some[len(some) // 2]
-        # Two more coordinates let one product give |x|^2 - 2 x.y + |y|^2.
-        x, y = (np.ones((len(c), len(origin) + 2), np.float32) for c in (query, reference))
-        x[:, -1] = squared_norms(np.subtract(query.points, origin, out=x[:, :-2]))
-        y[:, -2] = squared_norms(np.subtract(reference.points, y_origin, out=y[:, :-2]))
-        x[:, :-2] *= -2
-        x /= rules.bandwidth / _EPSILON if rules.bandwidth else x[:, -1].mean() + y[:, -2].mean() or 1
+        x, y = distance_table(query.points, origin), with_norms(reference.points, y_origin)
+        unit = rules.bandwidth / _EPSILON if rules.bandwidth else x[:, -1].mean() + y[:, -2].mean() or 1
+        x /= unit
+        y[:, -2] += unit * prices
         np.matmul(x, y.T, out=out)
     if rules.group_cost is not None and query.tags is not None and reference.tags is not None:
         tagged = np.flatnonzero(query.tags >= 0)

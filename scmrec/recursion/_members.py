@@ -1,8 +1,11 @@
 """Which reference cells, with how much of their mass, go with each part of the query."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks, sample_rows
+from scmrec._select import column_least
 from scmrec._types import Floats, Ints
 from scmrec.graph import nearest, remoteness
 from scmrec.recursion._task import Rules
@@ -26,25 +29,28 @@ def find_members(
         return nearest(points, centres), [np.arange(len(points))] * len(centres)
 
     def margins(rows: Ints | slice) -> tuple[Ints, Floats]:
-        scores = remoteness(points[rows], centres)
-        home = scores.argmin(axis=1)
-        scores -= scores[np.arange(len(home)), home, None]
+        """The cells' homes, and for each part how much further from them it is."""
+        scores = remoteness(points[rows], centres).T
+        home, least = column_least(scores)
+        scores -= least
         return home, scores
 
-    def inside(rows: slice) -> tuple[Ints, Ints]:
+    def inside(rows: slice) -> tuple[Ints, list[Ints]]:
         home, margin = margins(rows)
-        within = margin < borders
-        within[np.arange(len(home)), home] = True
-        return home, np.flatnonzero(within) + rows.start * len(centres)
+        within = margin < borders[:, None]
+        within[home, np.arange(len(home))] = True
+        hits = np.flatnonzero(within)
+        ends = hits.searchsorted(np.arange(len(centres) + 1) * len(home))
+        hits += np.repeat(rows.start - np.arange(len(centres)) * len(home), np.diff(ends))
+        return home, [hits[start:end] for start, end in pairwise(ends.tolist())]
 
     home, margin = margins(sample_rows(len(points), _MARGIN_SAMPLE, rng))
     shares = np.bincount(home, minlength=len(centres)) / len(home)
     shares = np.maximum(shares * (1 + overlap + slack * _HALO), slack * rules.reach / len(points))
     ranks = np.minimum(np.ceil(shares * len(home)), len(home) - 1).astype(np.intp)
-    borders = np.sort(margin.T)[np.arange(len(centres)), ranks]
+    borders = np.sort(margin)[np.arange(len(centres)), ranks]
     homes, hits = zip(*parallel_map(inside, row_blocks(len(points), len(centres))), strict=True)
-    cells, parts = np.divmod(np.concatenate(hits), len(centres))
-    return np.concatenate(homes), [cells[rows] for rows in group(parts, len(centres))]
+    return np.concatenate(homes), [np.concatenate(part) for part in zip(*hits, strict=True)]
 
 
 def member_masses(masses: Floats, home: Ints, members: list[Ints], *, shared: bool) -> list[Floats]:

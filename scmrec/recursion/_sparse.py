@@ -3,6 +3,7 @@
 import numpy as np
 
 from scmrec._blocks import kernel
+from scmrec._select import row_least
 from scmrec._types import Floats, Ints
 from scmrec.matchers import Problem
 
@@ -19,10 +20,8 @@ def thin(plan: Floats, problem: Problem, max_partners: int) -> tuple[Ints, Ints,
     sent back along the cheapest pairs that lack it, so both marginals still hold.
     """
     n, m = plan.shape
-    counts = np.zeros(n, np.int32)
-    columns, values = np.empty(n * max_partners + 1, np.int32), np.empty(n * max_partners + 1, np.float32)
-    total = _keep_heaviest(plan, max_partners, counts, columns, values)
-    columns, values = columns[:total], values[:total]
+    columns, values = row_least(-plan, max_partners)
+    counts, columns, values = without_negligible(columns, -values)
     if problem.balance < 1:
         return counts, columns, values
 
@@ -40,54 +39,27 @@ def thin(plan: Floats, problem: Problem, max_partners: int) -> tuple[Ints, Ints,
     return np.bincount(rows, minlength=n), columns, values
 
 
-@kernel
-def _keep_heaviest(plan: Floats, max_partners: int, counts: Ints, columns: Ints, values: Floats) -> int:
-    """Write each row's largest entries in column order, and return how many there are in all.
+def without_negligible(columns: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
+    """What `thin` returns, from as many columns and values for each row. It overwrites them."""
+    counts = np.empty(len(values), np.int32)
+    total = _compact(columns.reshape(-1), values.reshape(-1), counts)
+    return counts, columns.reshape(-1)[:total], values.reshape(-1)[:total]
 
-    Every loop here is free of branches. The maxima of 64 interleaved lanes bound the last kept
-    value from below, which leaves only a few entries to rank against each other.
-    """
-    n, m = plan.shape
-    lanes, found, where = np.empty(64, np.float32), np.empty(m + 1, np.float32), np.empty(m + 1, np.int32)
-    total = 0
-    for i in range(n):
-        row = plan[i]
-        lanes[:] = 0
-        for start in range(0, m, 64):
-            chunk = row[start : start + 64]
-            for j in range(len(chunk)):
-                lanes[j] = chunk[j] if chunk[j] > lanes[j] else lanes[j]
-        top, bound = np.float32(0), np.float32(0)
-        for j in range(64):
-            above = np.int32(0)
-            for k in range(64):
-                above = np.int32(above + (lanes[k] >= lanes[j]))
-            top = max(top, lanes[j])
-            bound = max(bound, lanes[j] if above >= max_partners else np.float32(0))
-        if top == 0:
-            continue
-        bound, n_found = max(bound, top * _NEGLIGIBLE), 0
-        for j in range(m):
-            where[np.uint32(n_found)] = j
-            n_found += row[j] >= bound
-        if n_found > 4 * max_partners + 64:  # Many entries tie with the bound: a few of them will do.
-            tied, n_tied, n_found = n_found, 0, 0
-            for j in range(tied):
-                where[n_found] = where[j]
-                n_tied += row[where[j]] == bound
-                n_found += row[where[j]] > bound or n_tied <= max_partners
-        for j in range(n_found):
-            found[j] = row[where[j]]
-        first = total
-        for j in range(n_found):
-            heavier, earlier = np.int32(0), np.int32(0)
-            for k in range(n_found):
-                heavier = np.int32(heavier + (found[k] > found[j]))
-                earlier = np.int32(earlier + ((found[k] == found[j]) & (k < j)))
-            columns[total], values[total] = where[j], found[j]
-            total += int(heavier + earlier < max_partners)
-        counts[i] = total - first
-    return total
+
+@kernel
+def _compact(columns: Ints, values: Floats, counts: Ints) -> int:
+    width, end = len(values) // len(counts), 0
+    for i in range(len(counts)):
+        own_columns, own = columns[i * width : (i + 1) * width], values[i * width : (i + 1) * width]
+        top, first = np.float32(0), end
+        for j in range(width):
+            top = own[j] if own[j] > top else top
+        for j in range(width):
+            value = own[j]
+            columns[np.uint64(end)], values[np.uint64(end)] = own_columns[j], value
+            end += int(value > top * _NEGLIGIBLE)
+        counts[i] = end - first
+    return end
 
 
 @kernel

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from scmrec._types import Floats, Ints
-from scmrec.matchers import Matcher
+from scmrec.matchers import Limits, Matcher
 from scmrec.partition import Partitioner
 
 
@@ -76,6 +77,11 @@ class Rules:
     cost: Callable[[Ints, Ints], Floats] | None
     #: A further cost between tagged cells, in multiples of the entropic regularisation.
     group_cost: Floats | None
+
+    @cached_property
+    def selects_first(self) -> bool:
+        """Whether each row's heaviest entries are known from the cost, before the matcher is called."""
+        return self.balance == 0 and Limits.of(self.matcher).entropic
 
     def is_leaf(self, n_rows: int, n_columns: int) -> bool:
         """Whether the matcher gets this many query and reference cells as they are."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from scmrec._blocks import map_rows
 from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection, pairwise_distances, squared_norms
@@ -76,7 +77,7 @@ def _extended(
     placed = out_of_sample(x, np.c_[samples.x, chosen.agreement[x.clusters.members]], ridge)
     return replace(
         samples,
-        x=np.ascontiguousarray(placed[:, :-1]),
+        x=map_rows(lambda rows: np.ascontiguousarray(placed[rows, :-1]), *placed.shape),
         y=out_of_sample(y, samples.y, ridge),
         stability=min(float(x.clusters.masses @ chosen.agreement), 1),
         agreement=np.clip(placed[:, -1], 0, 1),

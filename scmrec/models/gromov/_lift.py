@@ -3,7 +3,13 @@
 import numpy as np
 
 from scmrec._blocks import map_rows
-from scmrec._linalg import principal_variances, ridge_regression, squared_distances
+from scmrec._linalg import (
+    distance_table,
+    principal_variances,
+    ridge_regression,
+    squared_distances,
+    with_norms,
+)
 from scmrec._types import Floats
 from scmrec.models.gromov._views import ClusteredSide
 
@@ -40,17 +46,20 @@ def out_of_sample(side: ClusteredSide, places: Floats, ridge: float = 1e-2) -> F
     `ridge` is the penalty of the fit, in mean variances of such a distance.
     """
     rows = side.points[side.sample.rows]
-    centres = [side.clusters.means(frame(rows)) for frame in side.frames]
+    tables = [distance_table(side.clusters.means(frame(rows))) for frame in side.frames]
 
     def features(block: Floats) -> Floats:
-        found = [profiles(frame(block), each) for frame, each in zip(side.frames, centres, strict=True)]
-        return found[0] if len(found) == 1 else np.hstack(found)
+        """Centres by cells."""
+        found = np.empty((len(tables), len(side.clusters), len(block)), np.float32)
+        for frame, table, out in zip(side.frames, tables, found, strict=True):
+            np.matmul(table, with_norms(frame(block)).T, out=out)
+        return np.sqrt(np.abs(found, out=found), out=found).reshape(-1, len(block))
 
-    known = features(rows).astype(np.float64)
+    known = features(rows).T.astype(np.float64)
     mean = known.mean(axis=0)
     known -= mean
     slopes = ridge_regression(known, places, ridge)
     offset = (places.mean(axis=0) - mean @ slopes).astype(np.float32)
-    slopes = slopes.astype(np.float32)
-    width = 4 * max(len(slopes), rows.shape[1])
-    return map_rows(lambda block: features(side.points[block]) @ slopes + offset, len(side.points), width)
+    slopes = np.ascontiguousarray(slopes.T, np.float32)
+    width = 8 * max(slopes.shape[1], rows.shape[1])
+    return map_rows(lambda block: (slopes @ features(side.points[block])).T + offset, len(side.points), width)
