@@ -12,8 +12,9 @@ from scmrec._linalg._moments import (
     with_norms,
 )
 from scmrec._linalg._noise import whitening, wiener_gains
-from scmrec._linalg._pca import for_products, principal_axes, principal_variances
+from scmrec._linalg._pca import principal_axes, principal_variances
 from scmrec._linalg._regression import gaussian_process, ridge_regression
+from scmrec._linalg._sparse import for_products, product
 
 __all__ = [
     "Affine",
@@ -24,6 +25,7 @@ __all__ = [
     "pairwise_distances",
     "principal_axes",
     "principal_variances",
+    "product",
     "ridge_regression",
     "scatter",
     "squared_distances",

@@ -7,17 +7,14 @@ from scipy import sparse
 
 from scmrec._blocks import parallel_map, row_blocks
 from scmrec._linalg._moments import scatter
+from scmrec._linalg._sparse import for_products, product
+from scmrec._rows import column_moments
 from scmrec._types import Floats, Ints
 
 # Extra directions, and products with the covariance: four times as many change no label
 # accuracy by more than a tenth of a point on real pairs.
 _SPARE = 14
 _PRODUCTS = 5
-# Above this share of nonzeros, BLAS on a dense copy beats a sparse product.
-_DENSE = 0.15
-# Axes of more features than this overflow the cache. A product by columns reads them in order, and
-# is then up to four times as fast.
-_WIDE = 20_000
 # Axes with less than this share of the first one's variance are float32 rounding.
 _NEGLIGIBLE = 1e-6
 # Distinct rows of the random start; features that draw the same one lose nothing.
@@ -81,11 +78,11 @@ class _Covariance:
         shift = self.mean @ basis
 
         def share(part: Any) -> Any:
-            scores = part @ basis
+            scores = product(part, basis)
             if not sparse.issparse(part):
                 return part.T @ scores
             scores -= shift
-            return part.T @ scores - np.outer(self.mean, scores.sum(axis=0))
+            return product(part.T, scores) - np.outer(self.mean, scores.sum(axis=0))
 
         return np.asarray(sum(parallel_map(share, self.parts)))
 
@@ -94,9 +91,9 @@ def _iterate(covariance: _Covariance, basis: Floats, n_products: int) -> Floats:
     """Subspace iteration, closed with a Nystrom step."""
     for _ in range(n_products - 1):
         basis = _left_vectors(covariance.times(basis), _NEGLIGIBLE**2)
-    product = covariance.times(basis).astype(np.float64)
-    variances, rotation = _eigen(basis.T @ product, _NEGLIGIBLE)
-    return _left_vectors(product @ (rotation / np.sqrt(variances)), _NEGLIGIBLE)
+    image = covariance.times(basis).astype(np.float64)
+    variances, rotation = _eigen(basis.T @ image, _NEGLIGIBLE)
+    return _left_vectors(image @ (rotation / np.sqrt(variances)), _NEGLIGIBLE)
 
 
 def _centred(part: Any, mean: Floats) -> Any:
@@ -107,9 +104,7 @@ def _centred(part: Any, mean: Floats) -> Any:
 
 def _precise_sums(sample: Any) -> Floats:
     if sparse.issparse(sample):
-        rows = sparse.csr_array(sample)
-        precise = sparse.csr_array((rows.data.astype(np.float64), rows.indices, rows.indptr), rows.shape)
-        return np.asarray(np.ones(rows.shape[0]) @ precise)
+        return np.asarray(column_moments(sparse.csr_array(sample))[1])
     return np.asarray(sample.sum(axis=0, dtype=np.float64))
 
 
@@ -117,15 +112,6 @@ def _spans(sample: Any) -> list[slice]:
     """Rows for each thread. Each part's product is as large as the basis, so parts must not be small."""
     n_parts = int(np.clip(sample.size // (200 * sample.shape[1]), 2, 8))
     return row_blocks(sample.shape[0], 1, -(-sample.shape[0] // n_parts))
-
-
-def for_products(rows: Any) -> Any:
-    """The rows in the form that multiplies fastest."""
-    if not sparse.issparse(rows):
-        return rows
-    if rows.nnz > _DENSE * rows.shape[0] * rows.shape[1]:
-        return rows.toarray()
-    return rows.tocsc() if rows.shape[1] > _WIDE else rows
 
 
 def _eigen(symmetric: Floats, floor: float) -> tuple[Floats, Floats]:

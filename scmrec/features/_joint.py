@@ -45,7 +45,7 @@ def prepare_joint(
 def _counts(assay: Assay, embedding: Embedding, rng: np.random.Generator) -> csr_array:
     """All cells by the highly variable genes. Only the rows of the sample, or of a part of it, are filled."""
     assert embedding.columns is not None
-    counts, rows = embedding.normalise.linear(assay.sample)[0], assay.sampled
+    counts, rows = embedding.normalise.counts(assay.sample), assay.sampled
     units = (
         np.ones(len(rows), np.float32)
         if assay.values.whole

@@ -98,4 +98,8 @@ def _match_parts(x: Floats, y: Floats, a: Floats, b: Floats, rules: Rules) -> Fl
 
 
 def _union(groups: list[Ints]) -> Ints:
-    return groups[0] if len(groups) == 1 else np.unique(np.concatenate(groups))
+    """Several times faster than `np.unique`, which hashes."""
+    if len(groups) == 1:
+        return groups[0]
+    cells = np.sort(np.concatenate(groups))
+    return cells[np.diff(cells, prepend=-1) > 0]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scmrec._blocks import sample_rows
+from scmrec._blocks import parallel_map, sample_rows
+from scmrec._rows import column_moments
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features.detect._assay import Assay
 from scmrec.features.io._sparse import Block
@@ -56,10 +57,8 @@ def without_empty_barcodes(assay: Assay, rng: np.random.Generator) -> tuple[Assa
 def measured_on_both(assays: list[Assay], columns: list[Ints]) -> Bools:
     """Which of the shared features, at these columns of each side, are a measurement on both."""
     sizes = [assay.sample.shape[0] for assay in assays]
-    query, reference = (
-        np.bincount(assay.sample.indices, minlength=assay.sample.shape[1])[own] / size
-        for assay, own, size in zip(assays, columns, sizes, strict=True)
-    )
+    moments = parallel_map(column_moments, [assay.sample for assay in assays])
+    query, reference = (each[0, own] / size for each, own, size in zip(moments, columns, sizes, strict=True))
     filled_in = (query == 0) & (reference * sizes[0] > _EXPECTED_CELLS)
     filled_in |= (reference == 0) & (query * sizes[1] > _EXPECTED_CELLS)
     kept = ~filled_in | (len(query) <= 3)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from scmrec._blocks import parallel_map
-from scmrec._linalg import principal_axes, wiener_gains
+from scmrec._linalg import principal_axes, product, wiener_gains
 from scmrec._types import Floats, Ints
 from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser, detections, idf_weights
@@ -33,7 +33,7 @@ def fit_atac(
     embeddings, values, log_factors = zip(*weighed, strict=True)
     n_products = int(np.clip(_PRODUCT_BUDGET // n_open.sum(), _FEWEST_PRODUCTS, _MOST_PRODUCTS))
     axes, centre = principal_axes(list(values), n_comps + 1, rng, ids[peaks], n_products)
-    scores = list(parallel_map(lambda side: side @ axes, values))
+    scores = list(parallel_map(lambda side: product(side, axes), values))
     slopes, correlations = _depth_trends(scores, log_factors)
     follows = np.abs(correlations) > _DEPTH_CORRELATION
     kept = np.flatnonzero(~follows | follows.all())[:n_comps]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scmrec._linalg import for_products
+from scmrec._linalg import for_products, product
 from scmrec._types import Floats, Ints
 from scmrec.features.embed._normalise import Normaliser
-from scmrec.features.io._sparse import Block
+from scmrec.features.io._sparse import Block, clip_columns
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,10 @@ class Embedding:
         counts, factors = self.normalise.linear(block)
         values = self.normalise.logged(counts, factors, self.columns)
         if self.ceiling is not None:
-            np.minimum(values.data, self.ceiling.take(values.indices), out=values.data)
-        coordinates: Floats = values.toarray() if self.axes is None else for_products(values) @ self.axes
+            clip_columns(values, self.ceiling, np.ones_like(self.ceiling))
+        coordinates: Floats = (
+            values.toarray() if self.axes is None else product(for_products(values), self.axes)
+        )
         if self.offset is not None:
             coordinates -= self.offset
         if self.drift is not None:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scmrec._blocks import kernel
+from scmrec._rows import column_moments, row_sums
 from scmrec._types import Bools, Floats, Ints
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._values import LARGEST_LOG
-from scmrec.features.io._sparse import Block, column_sums, take_columns, with_data
+from scmrec.features.io._sparse import Block, take_columns, with_data
 
 #: Cells are brought to this many counts before the logarithm.
 TARGET = 10_000.0
@@ -44,8 +46,13 @@ class Normaliser:
 
     def linear(self, block: Block) -> tuple[Block, Floats]:
         """The counts behind a block, and each cell's factor, which is 0 for an empty cell."""
+        counts = self.counts(block)
+        return counts, self._factors(counts)
+
+    def counts(self, block: Block) -> Block:
+        """The counts behind a block."""
         if self.depth == "plain":
-            return block, (self._totals(with_data(block, np.abs(block.data))) > 0).astype(np.float32)
+            return block
         if block.data.min(initial=0) < 0:
             raise ValueError(
                 "Some cells have negative values, though most hold counts or their logarithms. "
@@ -56,9 +63,7 @@ class Normaliser:
         elif self.base is not None:
             logs = np.minimum(block.data, LARGEST_LOG) * np.float32(np.log(self.base))
             block = with_data(block, np.expm1(logs, out=logs))
-        if self.rescaled:
-            block = _whole_counts(block)
-        return block, self._factors(block)
+        return _whole_counts(block) if self.rescaled else block
 
     def logged(self, counts: Block, factors: Floats, columns: Ints | None = None) -> Block:
         """The second half of a call, for the result of `linear`."""
@@ -66,19 +71,23 @@ class Normaliser:
             counts = take_columns(counts, columns)
         if self.depth == "plain":
             return counts
-        data = counts.data * np.repeat(factors, np.diff(counts.indptr))
-        return with_data(counts, data if self.depth == "length" else np.log1p(data, out=data))
+        data = np.repeat(factors.astype(np.result_type(factors, counts.dtype)), np.diff(counts.indptr))
+        data *= counts.data
+        if self.depth != "length":
+            # NumPy's log1p has no vector form without AVX-512, and then takes five times as long.
+            np.log(np.add(data, 1, out=data), out=data)
+        return with_data(counts, data)
 
     def empty(self, block: Block) -> Bools:
         """The cells with nothing in the counted features."""
         return np.asarray(self.linear(block)[1] == 0)
 
     def _totals(self, block: Block) -> Floats:
-        return np.asarray(
-            block @ (np.ones(block.shape[1], np.float32) if self.counted is None else self.counted)
-        )
+        return row_sums(block, np.ones(block.shape[1], np.float32) if self.counted is None else self.counted)
 
     def _factors(self, counts: Block) -> Floats:
+        if self.depth == "plain":
+            return (self._totals(with_data(counts, np.abs(counts.data))) > 0).astype(np.float32)
         if self.depth == "length":
             lengths = np.sqrt(self._totals(with_data(counts, counts.data**2)))
             return np.asarray(np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0))
@@ -125,7 +134,7 @@ def _whole_counts(block: Block) -> Block:
 
 def detections(sample: Block) -> Floats:
     """The number of cells in which each feature is not zero."""
-    return column_sums(with_data(sample, np.ones_like(sample.data)))
+    return np.asarray(column_moments(sample)[0], sample.dtype)
 
 
 def idf_weights(detected: Floats) -> Floats:
@@ -135,11 +144,23 @@ def idf_weights(detected: Floats) -> Floats:
 
 def count_units(counts: Block, counted: Floats | None) -> Floats:
     """What stands for one count in each cell whose counts were rescaled: its smallest `counted` value."""
-    if counted is not None and not counted.all():
-        counts = take_columns(counts, np.flatnonzero(counted))
-    units, filled = np.ones(counts.shape[0], np.float32), np.flatnonzero(np.diff(counts.indptr))
-    units[filled] = np.minimum.reduceat(counts.data, counts.indptr[filled])
-    return np.asarray(np.maximum(units, counts @ np.full(counts.shape[1], 1 / _DEEPEST, np.float32)))
+    counted = np.ones(counts.shape[1], np.float32) if counted is None else counted
+    units = np.ones(counts.shape[0], np.float32)
+    _find_units(counts.indptr, counts.indices, counts.data, counted, units)
+    return units
+
+
+@kernel
+def _find_units(indptr: Ints, indices: Ints, data: Floats, counted: Floats, units: Floats) -> None:
+    for i in range(len(units)):
+        columns, values = indices[indptr[i] : indptr[i + 1]], data[indptr[i] : indptr[i + 1]]
+        least, total = np.inf, 0.0
+        for k in range(len(values)):
+            total += values[k] * counted[np.uint32(columns[k])]
+            if values[k] < least and counted[columns[k]] > 0:
+                least = values[k]
+        if total > 0:
+            units[i] = max(least, total / _DEEPEST)
 
 
 def median_depth(linear: tuple[Block, Floats], counted: Floats | None) -> float:

@@ -6,10 +6,11 @@ import numpy as np
 
 from scmrec._blocks import parallel_map
 from scmrec._linalg import principal_axes
+from scmrec._rows import column_moments
 from scmrec._types import Floats, Ints
 from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import TARGET, Normaliser, median_depth
-from scmrec.features.io._sparse import Block, column_sums, take_columns, with_data
+from scmrec.features.io._sparse import Block, clip_columns, take_columns
 
 _N_GENES = 3000
 # Bins of mean expression for the trend of the variance.
@@ -45,7 +46,8 @@ def fit_rna(
 
     def scaled(i: int) -> Block:
         kept = take_columns(values[i], columns[i][genes])
-        return with_data(kept, np.minimum(kept.data, ceiling.take(kept.indices)) * scale.take(kept.indices))
+        clip_columns(kept, ceiling, scale)
+        return kept
 
     axes, centre = principal_axes(list(parallel_map(scaled, each)), n_comps, rng, ids[genes])
     return [
@@ -59,8 +61,7 @@ def fit_rna(
 def _moments(values: Block, columns: Ints) -> Floats:
     """Rows: each gene's mean, its variance, and the variance that is usual at that mean."""
     n_cells = max(1, values.shape[0])
-    mean = column_sums(values)[columns].astype(np.float64) / n_cells
-    square = column_sums(with_data(values, values.data**2))[columns] / n_cells
+    mean, square = column_moments(values)[1:, columns] / n_cells
     variance = np.maximum(square - mean**2, 0)
     ranks = np.linspace(0, len(mean) - 1, _N_BINS * -(-len(mean) // _N_BINS)).astype(int)
     bins = np.argsort(mean)[ranks].reshape(_N_BINS, -1)

@@ -33,9 +33,13 @@ class _Decoder:
     columns: Ints | None = None
     dtype: type = np.float32
     has_repeats: bool = False
+    #: Whether the rows are those of a `Block` already.
+    is_decoded: bool = False
 
-    def __call__(self, stored: Any) -> Block:
-        block = _csr(compute(stored), self.dtype)
+    def __call__(self, stored: Any, *, copy: bool = True) -> Block:
+        block = _csr(compute(stored), self.dtype, copy=copy)
+        if self.is_decoded:
+            return block
         if self.has_repeats:
             block.sum_duplicates()
         if self.columns is not None:
@@ -71,7 +75,9 @@ class Source:
 
     def loaded(self, block: Block) -> "Source":
         """The same source, given the block of all its rows."""
-        return replace(self, matrix=block, decode=_Decoder(self.decode.where, dtype=self.decode.dtype))
+        return replace(
+            self, matrix=block, decode=_Decoder(self.decode.where, dtype=self.decode.dtype, is_decoded=True)
+        )
 
     def sample(self, rng: np.random.Generator) -> Ints:
         """The sorted numbers of the rows to fit on."""
@@ -84,6 +90,8 @@ class Source:
         """One block of the given rows, which are sorted and distinct."""
         if len(rows) == self.shape[0] and hasattr(self.matrix, "format"):
             return self.decode(self._read(slice(0, len(rows))))
+        if sparse.issparse(self.matrix) and self.matrix.dtype == self.decode.dtype:
+            return self.decode(self.matrix[rows], copy=False)
         cuts = np.searchsorted(rows, [span.start for span in self._spans()[1:]])
         groups = [group for group in np.split(rows, cuts) if len(group)]
         return sparse.vstack(list(parallel_map(self.decode, map(self._read, groups), remote=True)), "csr")
@@ -141,7 +149,7 @@ def _by_rows(matrix: Any, where: str) -> Any:
     return matrix.tocsr() if sparse.issparse(matrix) else matrix
 
 
-def _csr(stored: Any, dtype: type) -> Block:
+def _csr(stored: Any, dtype: type, *, copy: bool) -> Block:
     if sparse.issparse(stored):
         rows = stored.tocsr()
         stored = rows.data, rows.indices, rows.indptr, rows.shape[1]
@@ -156,7 +164,7 @@ def _csr(stored: Any, dtype: type) -> Block:
         data, indices = dense.ravel()[places], places % n_columns
     index = np.int32 if len(data) < 2**31 else np.int64
     with np.errstate(over="ignore"):
-        parts = data.astype(dtype), indices.astype(index), starts.astype(index)
+        parts = data.astype(dtype, copy=copy), indices.astype(index, copy=copy), starts.astype(index)
     return sparse.csr_array(parts, shape=(len(starts) - 1, n_columns))
 
 

@@ -35,6 +35,17 @@ def take_columns(block: Block, columns: Ints) -> Block:
     return sparse.csr_array(parts, shape=(block.shape[0], len(columns)))
 
 
+def clip_columns(block: Block, ceilings: Floats, factors: Floats) -> None:
+    """Hold each column's values to its ceiling and then multiply them by its factor, in place."""
+    _clip(block.indices, block.data, ceilings, factors)
+
+
+@kernel
+def _clip(indices: Ints, data: Floats, ceilings: Floats, factors: Floats) -> None:
+    for k in range(len(data)):
+        data[k] = min(data[k], ceilings[np.uint32(indices[k])]) * factors[np.uint32(indices[k])]
+
+
 @kernel
 def _keep_placed(
     indptr: Ints, indices: Ints, data: Floats, places: Ints, starts: Ints, kept: Ints, values: Floats

@@ -12,12 +12,12 @@ import numpy as np
 from scmrec._anchors import FORBIDDEN, bind_anchors
 from scmrec._inputs import Side
 from scmrec._linalg import principal_variances, squared_norms, wiener_gains
-from scmrec._rows import softmax
+from scmrec._rows import group_sums, softmax
 from scmrec._types import Bools, Floats, Ints
 from scmrec.graph import kmeans
 from scmrec.models.batch._check import are_suspect
 from scmrec.models.batch._factors import calibrate, match_clusters
-from scmrec.models.batch._profiles import Profiles, summed
+from scmrec.models.batch._profiles import Profiles
 
 _CLUSTERS = 64
 # The noise of a component, as a share of the lower quartile of their variances.
@@ -74,7 +74,7 @@ def fit_genes(
     """Fit query cells, which have these counts and coordinates, to groups of the `prior` proportions."""
     clusters = _cluster(cells, rng)
     sizes = np.bincount(clusters)
-    sums, masses = summed(counts, clusters, len(sizes)), sizes / len(clusters)
+    sums, masses = group_sums(counts, clusters, len(sizes)), sizes / len(clusters)
     bias = np.zeros((len(sums), len(prior)))
     if anchors is not None:
         np.add.at(bias, (clusters[anchors >= 0], anchors[anchors >= 0]), _ANCHOR_PRICE)

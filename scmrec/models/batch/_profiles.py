@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from scmrec._rows import group_sums
 from scmrec._types import Bools, Floats, Ints
 
 # A group's rate of a gene has a gamma prior of this shape around the mean of all groups.
@@ -51,7 +51,7 @@ class Profiles:
 
 def fit_profiles(counts: Any, parts: Ints, owners: Ints) -> Profiles | None:
     """The posterior mean profiles of cells in these parts; None unless two groups have counts."""
-    part_sums = summed(counts, parts, len(owners))
+    part_sums = group_sums(counts, parts, len(owners))
     sums = np.add.reduceat(part_sums, np.flatnonzero(np.diff(owners, prepend=-1)))
     totals = sums.sum(axis=1, keepdims=True)
     if np.count_nonzero(totals) < 2 or counts.shape[1] < 2:
@@ -65,13 +65,6 @@ def fit_profiles(counts: Any, parts: Ints, owners: Ints) -> Profiles | None:
 
 def _posterior(sums: Floats, prior: Floats) -> Floats:
     return shares(prior * (sums + _PRIOR_COUNTS) / (sums.sum(axis=1, keepdims=True) * prior + _PRIOR_COUNTS))
-
-
-def summed(counts: Any, members: Ints, n_groups: int) -> Floats:
-    """The dense counts of each group. A member of -1 is in none."""
-    rows = np.flatnonzero(members >= 0)
-    sums = csr_array((np.ones(len(rows), np.float32), (members[rows], rows)), shape=(n_groups, len(members)))
-    return np.asarray((sums @ counts).toarray(), np.float64)
 
 
 def shares(values: Floats) -> Floats:
