@@ -59,7 +59,7 @@ def counts(tool, pair):
     else:
         query, reference, obs = load_pair(f"batches/{pair}")
         truth = obs["cell_type"]
-    solve = three_lines if tool == "scmrec" else peers.harmony_knn
+    solve = {"scmrec": three_lines, "lean": peers.lean_harmony, "scanpy": peers.scanpy_harmony}[tool]
     return lambda: solve(query, reference, "cell_type"), scorer(truth, reference)
 
 

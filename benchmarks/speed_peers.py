@@ -1,7 +1,7 @@
 """The peers that scmrec is timed against, each called as its documentation shows."""
 
 import numpy as np
-from batches_peers import harmony, joint_pca, knn
+from batches_peers import joint_pca, knn
 
 
 def quantized_gw(x, y, n_parts=128):
@@ -51,7 +51,55 @@ def moscot_gw(x, y):
     return np.asarray(solution.transport_matrix).argmax(axis=1)
 
 
-def harmony_knn(query, reference, column):
-    """The query's labels by scanpy's preprocessing, harmonypy and a vote of 15 neighbours."""
+def nearest_centres(x, y, n_centres=128, block=4096):
+    """The yardstick of the large runs: each cell's nearest of a few centres, on both sides."""
+    found = []
+    for points in (x, y):
+        centres = points[:n_centres]
+        table, norms = -2 * centres.T, np.square(centres).sum(axis=1)
+        for start in range(0, len(points), block):
+            scores = points[start : start + block] @ table
+            scores += norms
+            found.append(scores.argmin(axis=1))
+    return np.concatenate(found)
+
+
+def lean_harmony(query, reference, column, n_genes=2000, n_comps=30):
+    """The query's labels by the usual steps, written for speed: float32, and no AnnData in between."""
+    import harmonypy
+    import pandas as pd
+    from scipy import sparse
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.sparsefuncs import mean_variance_axis
+
+    genes = query.var_names.intersection(reference.var_names)
+    sides = [
+        sparse.csr_matrix(side.X if side.var_names.equals(genes) else side[:, genes].X, dtype=np.float32)
+        for side in (query, reference)
+    ]
+    values = normalize(sparse.vstack(sides, "csr"), "l1", copy=False)
+    np.log1p(values.data * np.float32(1e4), out=values.data)
+    mean, variance = mean_variance_axis(values, axis=0)
+    # The variance against that of genes of like mean, as in Seurat.
+    bins = pd.Series(variance).groupby(np.argsort(np.argsort(mean)) * 20 // len(mean))
+    excess = np.nan_to_num((variance - bins.transform("mean")) / bins.transform("std"), nan=-np.inf)
+    chosen = np.sort(np.argsort(-excess)[:n_genes])
+    scaled = values[:, chosen].toarray()
+    scaled -= mean[chosen]
+    scaled /= np.sqrt(variance[chosen]) + np.float32(1e-12)
+    np.minimum(scaled, 10, out=scaled)
+    components = PCA(n_comps, svd_solver="randomized", copy=False, random_state=0).fit_transform(scaled)
+    batches = pd.DataFrame({"batch": np.repeat(["query", "reference"], [query.n_obs, reference.n_obs])})
+    corrected = np.asarray(harmonypy.run_harmony(components, batches, "batch", verbose=False).Z_corr)
+    corrected = corrected if len(corrected) == len(batches) else corrected.T
+    return knn(corrected.astype(np.float32), reference.obs[column])
+
+
+def scanpy_harmony(query, reference, column):
+    """The query's labels by scanpy's preprocessing, its `harmony_integrate` and a vote of 15 neighbours."""
+    import scanpy as sc
+
     both = joint_pca(query, reference)
-    return knn(harmony(both), reference.obs[column])
+    sc.pp.harmony_integrate(both, "batch")
+    return knn(both.obsm["X_pca_harmony"], reference.obs[column])

@@ -49,7 +49,7 @@ def softmax(scores: Floats) -> Floats:
     """Dense rows of log odds as rows that sum to 1, in place. None underflows to a slow subnormal."""
     scores -= scores.max(axis=-1, keepdims=True)
     np.exp(np.maximum(scores, -40, out=scores), out=scores)
-    scores /= scores.sum(axis=-1, keepdims=True)
+    scores *= 1 / (scores @ np.ones(scores.shape[-1], scores.dtype))[..., None]
     return scores
 
 

@@ -37,6 +37,7 @@ def fit_frame(samples: list[Floats], rng: np.random.Generator) -> Affine:
 
 def inliers(points: Floats) -> Bools:
     """Which points are not far outliers: the one rule by which every fit sets cells aside."""
-    centre = np.median(points[:: len(points) // 256 + 1], axis=0)
-    radii = np.sqrt(squared_norms(points - centre.astype(np.float64)))
-    return np.asarray(radii <= (_FAR * np.quantile(radii, 0.9, method="lower") or np.inf))
+    some = np.sort(points[:: len(points) // 256 + 1].T.copy())
+    squares = squared_norms(points - some[:, some.shape[1] // 2].astype(np.float64))
+    usual = np.sort(squares)[int(0.9 * (len(squares) - 1))]
+    return np.asarray(squares <= (_FAR**2 * usual or np.inf))

@@ -5,9 +5,8 @@ takes about a quarter of the time of scikit-learn's with as many rounds (`benchm
 """
 
 import numpy as np
-from scipy.sparse import csc_array
 
-from scmrec._blocks import map_rows, sample_rows
+from scmrec._blocks import kernel, map_rows, sample_rows
 from scmrec._linalg import squared_norms
 from scmrec._select import column_least
 from scmrec._types import Floats, Ints
@@ -21,8 +20,20 @@ def part_means(points: Floats, labels: Ints, n_parts: int, weights: Floats | Non
     """The weighted mean of each part; 0 for an empty one."""
     weights = np.ones(len(labels)) if weights is None else weights
     shares = (weights / np.bincount(labels, weights, n_parts)[labels]).astype(points.dtype)
-    members = csc_array((shares, labels, np.arange(len(labels) + 1)), shape=(n_parts, len(labels)))
-    return np.asarray(members @ points)
+    if len(labels) != len(points) or labels.max(initial=0) >= n_parts:
+        raise ValueError(f"{len(points)} points need as many labels, all under {n_parts}.")
+    means = np.zeros((n_parts, *points.shape[1:]), points.dtype)
+    rows = np.ascontiguousarray(points).reshape(len(labels), means[0].size)
+    _add_rows(rows, labels.astype(np.intp, copy=False), shares, means.reshape(n_parts, -1))
+    return means
+
+
+@kernel
+def _add_rows(points: Floats, labels: Ints, shares: Floats, sums: Floats) -> None:
+    for i in range(len(labels)):
+        row, total, share = points[i], sums[labels[i]], shares[i]
+        for j in range(len(row)):
+            total[j] += share * row[j]
 
 
 def remoteness(points: Floats, centres: Floats) -> Floats:

@@ -40,7 +40,7 @@ def exact_neighbors(points: Floats, queries: Floats, k: int) -> tuple[Ints, Floa
             search(unresolved, precise)
 
     width = max(len(points), k * points.shape[1])
-    list(parallel_map(search_block, row_blocks(len(queries), width, 4 * BLOCK_VALUES)))
+    list(parallel_map(search_block, row_blocks(len(queries), width, 2 * BLOCK_VALUES)))
     return indices, distances
 
 

@@ -138,10 +138,22 @@ def _fill_cost(task: Task, rules: Rules, out: Floats, prices: Floats | float = 0
         y[:, -2] += unit * prices
         np.matmul(x, y.T, out=out)
     if rules.group_cost is not None and query.tags is not None and reference.tags is not None:
-        tagged = np.flatnonzero(query.tags >= 0)
-        extra = (np.float32(_EPSILON) * rules.group_cost[query.tags[tagged]]).take(reference.tags, axis=1)
-        out[tagged if len(tagged) < len(out) else slice(None)] += extra
+        _add_entries(
+            np.float32(_EPSILON) * rules.group_cost[query.tags],
+            reference.tags % rules.group_cost.shape[1],
+            out,
+        )
     bind_anchors(out, query.labels, reference.labels)
+
+
+@kernel
+def _add_entries(table: Floats, columns: Ints, out: Floats) -> None:
+    """`out += table[:, columns]`, without the copy, and past rows of zeros."""
+    for i in range(len(out)):
+        own, row = table[i], out[i]
+        if own.any():
+            for j in range(len(row)):
+                row[j] += own[np.uint32(columns[j])]
 
 
 def _centre(points: Floats) -> Floats:

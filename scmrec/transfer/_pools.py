@@ -72,10 +72,12 @@ def draw_pools(
 
 def signal(*sides: Floats) -> Floats:
     """The map that turns down the directions in which these whitened cells vary no more than noise."""
-    kept = [side[inliers(side)] for side in sides]
-    variances, axes = np.linalg.eigh(np.mean([scatter(side - side.mean(axis=0)) for side in kept], axis=0))
+    cells = [side[inliers(side)] for side in sides]
+    variances, axes = np.linalg.eigh(np.mean([scatter(side - side.mean(axis=0)) for side in cells], axis=0))
     weights = wiener_gains(variances, _IDLE_VARIANCE, _IDLE_WEIGHT**2)
-    return np.asarray(axes * weights**0.75, np.float32)
+    # Beside any other, idle directions add next to nothing to a distance but its cost.
+    kept = (weights > _IDLE_WEIGHT**2) | (weights.max() <= _IDLE_WEIGHT)
+    return np.asarray((axes * weights**0.75)[:, kept], np.float32)
 
 
 def _draw(labels: Ints, rng: np.random.Generator) -> Ints:

@@ -24,13 +24,20 @@ def parse_peaks(names: Iterable[object]) -> pd.DataFrame:
     the position among `names`. Other names are left out.
     """
     rows = [
-        (position, found[1], int(found[2].replace(",", "")), int(found[3].replace(",", "")))
+        (position, found[1], start, end)
         for position, name in enumerate(list(names))
         if (found := _INTERVAL.fullmatch(str(name)))
+        and (start := int(found[2].replace(",", ""))) <= (end := int(found[3].replace(",", "")))
     ]
-    peaks = pd.DataFrame(rows, columns=["position", "chrom", "start", "end"])
-    peaks = peaks.astype({"position": np.int64, "start": np.int64, "end": np.int64}).set_index("position")
-    return peaks[peaks["start"] <= peaks["end"]]
+    positions, chromosomes, starts, ends = zip(*rows, strict=True) if rows else [()] * 4
+    return pd.DataFrame(
+        {
+            "chrom": np.array(chromosomes, object),
+            "start": np.array(starts, np.int64),
+            "end": np.array(ends, np.int64),
+        },
+        index=pd.Index(np.array(positions, np.int64), name="position"),
+    )
 
 
 @contextmanager

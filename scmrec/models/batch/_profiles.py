@@ -41,7 +41,7 @@ class Profiles:
 
     def logs(self, rates: Floats, depths: Floats | float = np.inf) -> Floats:
         """Rates on the scale where profiles are compared. With `depths`, one count matters little."""
-        return np.asarray(np.log1p(rates / (1 / (_MEAN_RATE * self.rates.shape[1]) + 1 / depths)))
+        return np.asarray(np.log(1 + rates / (1 / (_MEAN_RATE * self.rates.shape[1]) + 1 / depths)))
 
     def on_markers(self, rates: Floats) -> Floats:
         """The markers' columns, and a last one for all other genes."""
@@ -58,7 +58,7 @@ def fit_profiles(counts: Any, parts: Ints, owners: Ints) -> Profiles | None:
         return None
     mean = shares(sums).sum(axis=0) / np.count_nonzero(totals) + 0.1 / totals.sum()
     rates = _posterior(sums, mean)
-    logs = np.log1p(_MEAN_RATE * rates.shape[1] * rates)
+    logs = np.log(1 + _MEAN_RATE * rates.shape[1] * rates)
     ranking = np.argsort(logs.mean(axis=0) - logs, axis=1, kind="stable")[:, :_FEWEST_MARKERS]
     return Profiles(rates, totals[:, 0] > 0, ranking, _posterior(part_sums, rates[owners]))
 
