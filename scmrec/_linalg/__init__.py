@@ -11,7 +11,7 @@ from scmrec._linalg._moments import (
     total_variance,
     with_norms,
 )
-from scmrec._linalg._noise import whitening, wiener_gains
+from scmrec._linalg._noise import triangular_whitening, whitening, wiener_gains
 from scmrec._linalg._pca import principal_axes, principal_variances
 from scmrec._linalg._regression import gaussian_process, ridge_regression
 from scmrec._linalg._sparse import for_products, product
@@ -33,6 +33,7 @@ __all__ = [
     "standardised",
     "standardiser",
     "total_variance",
+    "triangular_whitening",
     "whitening",
     "wiener_gains",
     "with_norms",

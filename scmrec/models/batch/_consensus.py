@@ -1,7 +1,8 @@
 """One round in which every batch of a study moves, cluster by cluster, towards the consensus of all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,10 @@ _NONE = 1e-6
 _OVERLAP_POWER = 4
 # So many labelled cells on each side make a difference in labels half believed.
 _HALF_LABELLED = 1.0
+# On fewer cells than this, threads spend more time waiting for the interpreter than they save.
+_THREAD_CELLS = 500
+
+_Out = TypeVar("_Out")
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,14 @@ class LocalShifts:
         return np.asarray(cells - self.mixture.responsibilities(cells) @ self.moves[batch])
 
 
+def map_batches(
+    function: Callable[[Any], _Out], items: Sequence[Any], cells: Sequence[Sized], progress: str | None = None
+) -> list[_Out]:
+    """`function` of each item, which stands for some `cells`; in threads only if those are enough."""
+    is_worth_it = sum(map(len, cells)) >= _THREAD_CELLS * len(cells)
+    return list(parallel_map(function, items, progress=progress) if is_worth_it else map(function, items))
+
+
 def shifts_by_cluster(
     cells: list[Floats], labels: list[Ints] | None, clusters: Components
 ) -> tuple[LocalShifts, list[Floats]]:
@@ -43,7 +56,7 @@ def shifts_by_cluster(
     A cluster that the other batches lack, or fill with other labels, takes the shift of its neighbours.
     """
     mixture = Mixture.unshifted(clusters)
-    shares = list(parallel_map(mixture.responsibilities, cells))
+    shares = map_batches(mixture.responsibilities, cells, cells)
     counts, means = _moments(shares, cells)
     gaps, weights = _from_consensus(counts, means)
     if labels is not None:
@@ -57,7 +70,7 @@ def shifts_by_label(
     """The same for each batch's mean of a label, however far apart the batches hold that label."""
     assert labels is not None
     mixture = Mixture.unshifted(clusters)
-    shares = list(parallel_map(mixture.responsibilities, cells))
+    shares = map_batches(mixture.responsibilities, cells, cells)
     tables = _label_sums(shares, labels)
     counts = tables.sum(axis=2) + _NONE
     gaps, weights = _from_consensus(counts, _label_sums(cells, labels) / counts[..., None])
@@ -84,8 +97,8 @@ def _smoothed(
 ) -> tuple[LocalShifts, list[Floats]]:
     kernel, noise = shift_kernel(mixture.components, mixture.components), PRIOR_STRENGTH / (weights + _NONE)
     moves = np.array([gaussian_process(kernel, *own) for own in zip(gaps, noise, strict=True)], np.float32)
-    moved = parallel_map(lambda batch: cells[batch] - shares[batch] @ moves[batch], range(len(cells)))
-    return LocalShifts(mixture, moves), list(moved)
+    moved = map_batches(lambda batch: cells[batch] - shares[batch] @ moves[batch], range(len(cells)), cells)
+    return LocalShifts(mixture, moves), moved
 
 
 def _label_sums(values: list[Floats], labels: list[Ints]) -> Floats:

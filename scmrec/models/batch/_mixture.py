@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from scmrec._anchors import FORBIDDEN, bind_anchors
-from scmrec._linalg import gaussian_process, scatter, squared_norms, whitening
+from scmrec._linalg import gaussian_process, scatter, squared_norms, triangular_whitening
 from scmrec._rows import softmax
 from scmrec._types import Floats, Ints
 from scmrec.models.batch._reference import RIDGE, Components
@@ -46,7 +46,7 @@ class Mixture:
 
     @cached_property
     def white(self) -> Floats:
-        return whitening(self.covariance, RIDGE)
+        return triangular_whitening(self.covariance, RIDGE)
 
     @cached_property
     def _discriminants(self) -> tuple[Floats, Floats]:
@@ -74,7 +74,7 @@ class Mixture:
         """The mean log density of a cell under its best component, up to a constant."""
         best = self.scores(sample.cells, sample.anchors).max(axis=1)
         lengths = squared_norms(sample.cells @ self.white)
-        return float(np.mean(best - lengths / 2) + np.linalg.slogdet(self.white)[1])
+        return float(np.mean(best - lengths / 2) + np.log(self.white.diagonal()).sum())
 
 
 def started(groups: Components, sample: Sample, guess: Floats, kernel: Floats) -> Mixture:

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from scmrec._blocks import parallel_map, row_blocks, sample_rows
+from scmrec._blocks import row_blocks, sample_rows
 from scmrec._inputs import Side
 from scmrec._linalg import Affine, principal_variances
 from scmrec._types import Floats, Ints
 from scmrec.geometry import inliers
-from scmrec.models.batch._consensus import LocalShifts, shifts_by_cluster, shifts_by_label
+from scmrec.models.batch._consensus import LocalShifts, map_batches, shifts_by_cluster, shifts_by_label
 from scmrec.models.batch._distances import regularised_lda
 from scmrec.models.batch._evidence import blind_shift, shift_evidence
 from scmrec.models.batch._mixture import Sample
@@ -72,7 +72,7 @@ def fit_study(study: Side, frame: Affine, partitioner: Partitioner, rng: np.rand
     for wave in waves(len(cells)):
         fit = partial(_common_shift, _clusters(cells[: wave.start], partitioner, rng))
         some = [own[sample_rows(len(own), _COMMON_SAMPLE, rng)] for own in cells[wave]]
-        common[wave] = list(parallel_map(fit, some))
+        common[wave] = map_batches(fit, some, some)
         cells[wave] = [own - shift for own, shift in zip(cells[wave], common[wave], strict=True)]
 
     rounds = []
@@ -98,7 +98,7 @@ def embed_study(study: Side, model: StudyModel) -> Floats:
         for batch, rows in enumerate(study.batch_rows())
         for some in row_blocks(len(rows), width)
     ]
-    list(parallel_map(fill, blocks, progress="Integrating"))
+    map_batches(fill, blocks, [rows for _, rows in blocks], "Integrating")
     return embedded
 
 
