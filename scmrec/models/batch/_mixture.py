@@ -124,4 +124,5 @@ def blend(reference: Floats, query: Floats, evidence: float = 1.0) -> Floats:
 def _trust(residuals: Floats, white: Floats) -> Floats:
     """Weights that let a component follow its own type where it has also caught a new one."""
     misfits = squared_norms(residuals @ white.astype(np.float32))
-    return np.asarray((1 + misfits / (_MISFIT * np.median(misfits) + 1)) ** -_POWER)
+    median = np.partition(misfits, len(misfits) // 2)[len(misfits) // 2]
+    return np.asarray((1 + misfits / (_MISFIT * median + 1)) ** -_POWER)
