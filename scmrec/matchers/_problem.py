@@ -89,4 +89,6 @@ class Limits:
     @classmethod
     def of(cls, matcher: Matcher) -> "Limits":
         """The matcher's own attributes, or the defaults."""
-        return cls(**{each.name: getattr(matcher, each.name, each.default) for each in fields(cls)})
+        return cls(
+            **{each.name: getattr(matcher, each.name) for each in fields(cls) if hasattr(matcher, each.name)}
+        )

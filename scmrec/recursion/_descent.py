@@ -24,6 +24,9 @@ from scmrec.recursion._task import Cells, Child, Rules, Task
 # exactness: a wider choice for free cells, and more rounds of polish for balanced ones.
 _CHEAP_PAIRS = 2**24
 _MOST_ROUNDS = 4
+# A balanced descent of more query cells takes smaller, entropic leaves, and no polish unless it is to be
+# sharp. That is several times as fast, and adds up to 3% to the distortion.
+_LARGE = 2**16
 # Beyond this many entries the coupling is most of a run's memory, and its rows are kept shorter.
 _CHEAP_ENTRIES, _LEAST_PARTNERS = 2**23, 16
 # Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
@@ -59,6 +62,8 @@ def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
 
     n_parts = rules.n_clusters or int(np.clip(len(x) // _SMALLEST_PART, 2, _FINE_PARTS))
     coupling = couple(split(root, replace(rules, n_clusters=n_parts), rng))
+    if len(x) > _LARGE and rules.bandwidth is not None:
+        return coupling
     for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
         # Cells trade partners with those that go to the same place, then with those that start there.
         places = x if turn % 2 else barycentric_projection(coupling.astype(np.float32), y)
@@ -130,12 +135,13 @@ def _rules(joint: JointEmbedding, settings: Settings, rng: np.random.Generator) 
         y = joint.y[sample_rows(len(joint.y), _REFERENCE_SAMPLE, rng)]
         squared = np.square(Points(np.concatenate([x, y])).distances(np.arange(len(x)), slice(len(x), None)))
         bandwidth = _spacing(squared) if settings.epsilon is None else settings.epsilon * squared.mean()
-    is_sharp = balance == 1 and bandwidth is None
+    is_hurried = balance == 1 and len(joint.x) > max(_LARGE, settings.leaf_size)
+    is_sharp = balance == 1 and bandwidth is None and not is_hurried
     return Rules(
         partitioner=settings.partitioner,
         matcher=settings.sharp_matcher if is_sharp and settings.sharp_matcher else settings.matcher,
         n_clusters=settings.n_clusters,
-        leaf_size=settings.leaf_size,
+        leaf_size=max(2, settings.leaf_size // 2) if is_hurried else settings.leaf_size,
         balance=balance,
         bandwidth=float(bandwidth) if bandwidth else None,
         reach=int(

@@ -65,19 +65,21 @@ def _compact(columns: Ints, values: Floats, counts: Ints) -> int:
 @kernel
 def _settle(cost: Floats, short_a: Floats, short_b: Floats, rows: Ints, columns: Ints, values: Floats) -> int:
     """Pair up the missing masses, cheapest column first. Each entry exhausts a row or a column."""
-    n, m = cost.shape
-    added = 0
-    for i in range(n):
-        while short_a[i] > 0:
-            best, lowest = -1, np.float32(np.inf)
-            for j in range(m):
-                if cost[i, j] < lowest and short_b[j] > 0:
-                    best, lowest = j, cost[i, j]
-            if best < 0:
-                return added
+    lacking = np.flatnonzero(short_b > 0).astype(np.uint32)
+    n_lacking, added = len(lacking), 0
+    for i in range(len(cost)):
+        own = cost[i]
+        while short_a[i] > 0 and n_lacking:
+            place, lowest = 0, np.float32(np.inf)
+            for j in range(n_lacking):
+                place, lowest = (j, own[lacking[j]]) if own[lacking[j]] < lowest else (place, lowest)
+            best = lacking[place]
             mass = min(short_a[i], short_b[best])
             short_a[i] -= mass
             short_b[best] -= mass
             rows[added], columns[added], values[added] = i, best, mass
             added += 1
+            if short_b[best] <= 0:
+                n_lacking -= 1
+                lacking[place] = lacking[n_lacking]
     return added
