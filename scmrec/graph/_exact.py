@@ -3,6 +3,8 @@
 It is faster than scikit-learn's brute force (`benchmarks/libraries.py`).
 """
 
+from functools import cache
+
 import numpy as np
 
 from scmrec._blocks import BLOCK_VALUES, parallel_map, row_blocks
@@ -18,11 +20,11 @@ _RESOLUTION = 2e-4
 def exact_neighbors(points: Floats, queries: Floats, k: int) -> tuple[Ints, Floats]:
     """The `k` nearest rows of `points` for each query, nearest first, and their distances."""
     # A median, so that a far outlier does not push all other queries away from the origin.
-    origin = np.median(queries[:: len(queries) // 64 + 1], axis=0).astype(np.float64)
+    origin = np.median(queries[:: len(queries) // 64 + 1], axis=0).astype(points.dtype)
     centred = points - origin
     scale = float(max(centred.max(), -centred.min())) or 1.0
-    precise = _score_table(centred / scale)
-    quick = precise.astype(np.float32)
+    quick, origin = _score_table(centred, scale, np.float32), origin.astype(np.float64)
+    precise = cache(lambda: _score_table(points - origin, scale, np.float64))
     indices = np.empty((len(queries), k), np.int32)
     distances = np.empty((len(queries), k), np.float32)
 
@@ -37,7 +39,7 @@ def exact_neighbors(points: Floats, queries: Floats, k: int) -> tuple[Ints, Floa
     def search_block(block: slice) -> None:
         rows = np.arange(block.start, block.stop)
         if len(unresolved := rows[search(rows, quick) < 0]):
-            search(unresolved, precise)
+            search(unresolved, precise())
 
     width = max(len(points), k * points.shape[1])
     list(parallel_map(search_block, row_blocks(len(queries), width, 2 * BLOCK_VALUES)))
@@ -54,6 +56,8 @@ def nearest_first(points: Floats, queries: Floats, found: Ints, scale: float) ->
     return np.take_along_axis(found, order, 1), scale * np.sqrt(np.take_along_axis(squared, order, 1))
 
 
-def _score_table(points: Floats) -> Floats:
-    """Columns `(-2 y, |y|^2)`, so that `(x, 1)` scores `|x - y|^2 - |x|^2`."""
-    return np.vstack([-2 * points.T, squared_norms(points)])
+def _score_table(points: Floats, scale: float, dtype: type) -> Floats:
+    """Columns `(-2 y, |y|^2)` of the scaled points, so that `(x, 1)` scores `|x - y|^2 - |x|^2`."""
+    table: Floats = np.empty((len(points), points.shape[1] + 1), dtype)
+    table[:, -1] = squared_norms(np.divide(points, -scale / 2, out=table[:, :-1])) / 4
+    return table.T

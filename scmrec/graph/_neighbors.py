@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scmrec._blocks import map_rows, parallel_map, row_blocks
+from scmrec._blocks import parallel_map, row_blocks
 from scmrec._linalg import Affine
 from scmrec._types import Floats, Ints
 from scmrec.graph._centroids import nearest, spread_centres
@@ -45,16 +45,16 @@ def nearby(points: Floats, queries: Floats, rng: np.random.Generator, *, to_poin
     """For each of very many queries, taken through `to_points`, a near point: the nearest in its own part."""
     centres = spread_centres(points, _NEARBY_PARTS, rng)
     filled, parts = np.unique(nearest(points, centres), return_inverse=True)
-    homes = map_rows(lambda rows: nearest(to_points(queries[rows]), centres[filled]), *queries.shape)
-    found = np.empty(len(queries), np.intp)
+    members = dict(_groups(parts))
 
-    def search(part: int) -> None:
-        rows, members = np.flatnonzero(homes == part), np.flatnonzero(parts == part)
-        for block in row_blocks(len(rows), queries.shape[1]):
-            found[rows[block]] = members[nearest(to_points(queries[rows[block]]), points[members])]
+    def search(block: slice) -> Ints:
+        asking = to_points(queries[block])
+        found = np.empty(len(asking), np.intp)
+        for part, rows in _groups(nearest(asking, centres[filled]).astype(np.min_scalar_type(len(filled)))):
+            found[rows] = members[part][nearest(asking.take(rows, axis=0), points[members[part]])]
+        return found
 
-    list(parallel_map(search, range(len(filled))))
-    return found
+    return np.concatenate(list(parallel_map(search, row_blocks(len(queries), 1, 4 * _QUERIES_AT_ONCE))))
 
 
 def _search_parts(points: Floats, queries: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -116,8 +116,9 @@ class _Best:
 def _groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
     """Each label that occurs, with the places where it does."""
     order = np.argsort(labels, kind="stable")
-    present, starts = np.unique(labels[order], return_index=True)
-    return zip(present.tolist(), np.split(order, starts[1:]), strict=False)
+    ordered = labels[order]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]][: len(labels)])
+    return zip(ordered[starts].tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def _without_self(indices: Ints, distances: Floats) -> tuple[Ints, Floats]:

@@ -54,9 +54,10 @@ def as_masses(weights: Any, n_cells: int) -> Floats:
 
 def marginals(coupling: csr_array) -> tuple[Floats, Floats]:
     """The shares of the mass that each query cell and each reference cell holds."""
-    n_query, n_reference = coupling.shape
-    rows = (coupling @ np.ones(n_reference, coupling.dtype)).astype(np.float64)
-    columns = (np.ones(n_query, coupling.dtype) @ coupling).astype(np.float64)
+    rows, columns = (
+        _row_masses(coupling),
+        (np.ones(coupling.shape[0], coupling.dtype) @ coupling).astype(np.float64),
+    )
     return rows / rows.sum(), columns / columns.sum()
 
 
@@ -65,7 +66,7 @@ def sample_pairs(coupling: csr_array, n_pairs: int, rng: np.random.Generator) ->
 
     Couplings with the same row sums give the same query cells for the same `rng`.
     """
-    rows = draw(coupling @ np.ones(coupling.shape[1], coupling.dtype), n_pairs, rng)
+    rows = draw(_row_masses(coupling), n_pairs, rng)
     chosen = coupling[rows]
     edges = np.concatenate([[0.0], np.cumsum(chosen.data / np.repeat(chosen.sum(1), np.diff(chosen.indptr)))])
     # Each chosen row now spans one unit of `edges`.
@@ -78,6 +79,11 @@ def draw(masses: Floats, n_draws: int, rng: np.random.Generator) -> Ints:
     edges = np.cumsum(masses, dtype=np.float64)
     quantiles = (np.arange(1, n_draws + 1) - rng.random(n_draws)) / n_draws
     return rng.permutation(np.searchsorted(edges, quantiles * edges[-1]))
+
+
+def _row_masses(coupling: csr_array) -> Floats:
+    """This reads no column, unlike a product with ones."""
+    return np.asarray(coupling.sum(axis=1), np.float64).ravel()
 
 
 def _from_partners(partners: Ints, n_reference: int) -> csr_array:

@@ -122,20 +122,24 @@ def _count_round_trips(
 ) -> None:
     """A row of `counts` holds a reference cell's code, and gathers the votes that it casts and wins."""
     for i in range(len(winners)):
-        total = 0.0
-        for k in range(indptr[i], indptr[i + 1]):
-            total += masses[k]
-        for k in range(indptr[i], indptr[i + 1] if total > 0 else indptr[i]):
-            count, vote = counts[indices[k]], masses[k] / total
-            count[1] += vote
-            count[2] += vote * shares[i] * (count[0] == winners[i])
+        columns, own = indices[indptr[i] : indptr[i + 1]], masses[indptr[i] : indptr[i + 1]]
+        total, winner, share = 0.0, np.float32(winners[i]), np.float32(shares[i])
+        for k in range(len(own)):
+            total += own[k]
+        for k in range(len(own) if total > 0 else 0):
+            j, vote = np.uint32(columns[k]), np.float32(own[k] / total)
+            counts[j, 1] += vote
+            counts[j, 2] += vote * share * (counts[j, 0] == winner)
+    for j in range(len(counts)):
+        counts[j, 2] = counts[j, 2] / counts[j, 1] if counts[j, 1] > 0 else 0
     for i in range(len(winners)):
-        electors = won = 0.0
-        for k in range(indptr[i], indptr[i + 1]):
-            count = counts[indices[k]]
-            if count[0] == winners[i] and count[1] > 0:
-                electors += masses[k]
-                won += masses[k] * count[2] / count[1]
+        columns, own = indices[indptr[i] : indptr[i + 1]], masses[indptr[i] : indptr[i + 1]]
+        electors, won, winner = 0.0, 0.0, np.float32(winners[i])
+        for k in range(len(own)):
+            j = np.uint32(columns[k])
+            mass = own[k] * (counts[j, 0] == winner)
+            electors += mass
+            won += mass * counts[j, 2]
         out[i] = won / electors if electors > 0 else 0
 
 
