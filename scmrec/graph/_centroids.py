@@ -72,14 +72,30 @@ def _lloyd(points: Floats, centres: Floats) -> Floats:
     return centres
 
 
-def _spread_seeds(points: Floats, n_seeds: int, rng: np.random.Generator) -> list[int]:
+def _spread_seeds(points: Floats, n_seeds: int, rng: np.random.Generator) -> Ints:
     """k-means++: draw each seed in proportion to its squared distance from the seeds so far."""
-    norms = squared_norms(points)
-    gaps = np.full(len(points), np.inf)
-    seeds = [int(rng.integers(len(points)))]
-    for draw in rng.random(n_seeds - 1):
-        last = seeds[-1]
-        np.minimum(gaps, np.abs(points @ (-2 * points[last]) + norms + norms[last]), out=gaps)
-        running = gaps.cumsum()
-        seeds.append(int(running.searchsorted(draw * running[-1])))
+    seeds = np.full(n_seeds, rng.integers(len(points)))
+    columns = np.ascontiguousarray(points.T / (np.abs(points).max() or 1), np.float32)
+    _draw_seeds(columns, rng.random(n_seeds - 1), seeds)
     return seeds
+
+
+@kernel
+def _draw_seeds(columns: Floats, draws: Floats, seeds: Ints) -> None:
+    n = columns.shape[1]
+    gaps, squared = np.full(n, np.inf, np.float32), np.empty(n, np.float32)
+    for i in range(len(draws)):
+        squared[:] = 0
+        for axis in range(len(columns)):
+            column, origin = columns[axis], columns[axis, seeds[i]]
+            for j in range(n):
+                squared[j] += (column[j] - origin) * (column[j] - origin)
+        left = 0.0
+        for j in range(n):
+            gaps[j] = min(gaps[j], squared[j])
+            left += gaps[j]
+        left, seed = draws[i] * left - gaps[0], 0
+        while left > 0 and seed < n - 1:
+            seed += 1
+            left -= gaps[seed]
+        seeds[i + 1] = seed

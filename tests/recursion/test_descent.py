@@ -93,6 +93,28 @@ def test_balanced_transport_of_real_cells_costs_nearly_the_optimum(real_pair, na
     assert np.abs(coupling.sum(axis=0) - 1 / len(y)).sum() < 1e-4
 
 
+# Without polish, parts of a dozen cells lose far more than those of a large input do.
+@pytest.mark.parametrize(("epsilon", "loss"), [("auto", 1.03), (0.003, 1.1)])
+def test_a_hurried_balanced_descent_keeps_the_marginals_and_nearly_the_cost(monkeypatch, epsilon, loss):
+    x, y = blobs(3000, 1, 10), blobs(2500, 2, 10)
+    careful = transport(x, y, balance=1, epsilon=epsilon)
+    monkeypatch.setattr("scmrec.recursion._descent._LARGE", 0)
+
+    hurried = transport(x, y, balance=1, epsilon=epsilon)
+
+    assert np.abs(hurried.coupling.sum(axis=0) - 1 / len(y)).sum() < 1e-4
+    assert careful.distortion != hurried.distortion < loss * careful.distortion
+
+
+def test_selecting_first_gives_the_coupling_of_the_dense_plans():
+    x, y = blobs(2500, 1), blobs(2000, 2)
+    options = {"weights": (None, np.linspace(0.1, 1, 2000)), "leaf_size": 64}
+
+    first, dense = (transport(x, y, matcher=each, **options) for each in (sinkhorn, lambda p: sinkhorn(p)))
+
+    assert abs(first.coupling - dense.coupling).sum() < 1e-3
+
+
 def test_free_cells_find_their_nearest_neighbour_through_the_recursion():
     x, y = blobs(3000, 1), blobs(3000, 2)
     mapping = transport(x, y, leaf_size=32).mapping
