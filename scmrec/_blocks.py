@@ -39,7 +39,10 @@ def kernel(function: _Function) -> _Function:
 
     # No "nnan" or "ninf": the kernels compare against infinity.
     fast = {"reassoc", "contract", "arcp", "nsz"}
-    compiler = njit(cache=can_cache(function), nogil=True, fastmath=fast, error_model="numpy")
+    # Nothing calls a kernel from C, and that wrapper would add a tenth to the first call.
+    compiler = njit(
+        cache=can_cache(function), nogil=True, fastmath=fast, error_model="numpy", no_cfunc_wrapper=True
+    )
     return cast(_Function, compiler(function))
 
 

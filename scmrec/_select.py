@@ -52,7 +52,8 @@ def _fill_least(scores: Floats, k: int, n_lanes: int, columns: Ints, values: Flo
     lanes, where = np.empty(n_lanes + 1, np.uint32), np.empty(m + 1, np.uint32)
     for i in range(len(scores)):
         row = scores[i]
-        minima[:] = np.inf
+        for j in range(n_lanes):
+            minima[j] = np.inf
         for start in range(0, m, n_lanes):
             chunk = row[start : start + n_lanes]
             for j in range(len(chunk)):

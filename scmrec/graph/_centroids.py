@@ -76,16 +76,17 @@ def _spread_seeds(points: Floats, n_seeds: int, rng: np.random.Generator) -> Int
     """k-means++: draw each seed in proportion to its squared distance from the seeds so far."""
     seeds = np.full(n_seeds, rng.integers(len(points)))
     columns = np.ascontiguousarray(points.T / (np.abs(points).max() or 1), np.float32)
-    _draw_seeds(columns, rng.random(n_seeds - 1), seeds)
+    _draw_seeds(columns, rng.random(n_seeds - 1), np.full(len(points), np.inf, np.float32), seeds)
     return seeds
 
 
 @kernel
-def _draw_seeds(columns: Floats, draws: Floats, seeds: Ints) -> None:
+def _draw_seeds(columns: Floats, draws: Floats, gaps: Floats, seeds: Ints) -> None:
     n = columns.shape[1]
-    gaps, squared = np.full(n, np.inf, np.float32), np.empty(n, np.float32)
+    squared = np.empty(n, np.float32)
     for i in range(len(draws)):
-        squared[:] = 0
+        for j in range(n):
+            squared[j] = 0
         for axis in range(len(columns)):
             column, origin = columns[axis], columns[axis, seeds[i]]
             for j in range(n):

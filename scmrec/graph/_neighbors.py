@@ -6,6 +6,7 @@ import numpy as np
 
 from scmrec._blocks import parallel_map, row_blocks
 from scmrec._linalg import Affine
+from scmrec._select import row_least
 from scmrec._types import Floats, Ints
 from scmrec.graph._centroids import nearest, spread_centres
 from scmrec.graph._exact import exact_neighbors, nearest_first
@@ -105,12 +106,13 @@ class _Best:
             scores = table @ extended[block].T
             gains = np.flatnonzero(scores.min(axis=0) + lengths[block] < self.bounds[askers[block]])
             rows = askers[block][gains]
-            pooled = np.c_[self.squared[rows], scores.T[gains] + lengths[block][gains, None]]
-            kept = np.argpartition(pooled, k - 1, axis=1)[:, :k]
+            pooled = np.empty((len(rows), k + len(members)), np.float32)
+            pooled[:, :k] = self.squared[rows]
+            np.add(scores.T[gains], lengths[block][gains, None], out=pooled[:, k:])
+            kept, squared = row_least(pooled, k)
             held = np.take_along_axis(self.indices[rows], np.minimum(kept, k - 1), 1)
             self.indices[rows] = np.where(kept < k, held, members[np.maximum(kept - k, 0)])
-            self.squared[rows] = squared = np.take_along_axis(pooled, kept, 1)
-            self.bounds[rows] = squared[:, -1]
+            self.squared[rows], self.bounds[rows] = squared, squared.max(axis=1)
 
 
 def _groups(labels: Ints) -> Iterator[tuple[int, Ints]]:

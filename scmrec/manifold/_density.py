@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scmrec._blocks import map_rows, sample_rows
-from scmrec._linalg import squared_distances
+from scmrec._linalg import distance_table, with_norms
 from scmrec._types import Floats
 from scmrec.geometry import distinct_rows
 from scmrec.graph import neighbors
@@ -37,13 +37,14 @@ def estimate_density(points: Floats, bandwidth: float, rng: np.random.Generator)
     """Estimate the degrees from a sample of the cells."""
     anchors = points[sample_rows(len(points), int(np.clip(_PAIRS // len(points), *_ANCHORS)), rng)]
     origin, unit = np.median(anchors, axis=0), np.sqrt(2) * bandwidth
-    scaled = ((anchors - origin) / unit).astype(np.float32)
+    table, ones = -distance_table((anchors - origin) / unit).T, np.ones(len(anchors), np.float32)
 
     def degrees_of(rows: slice) -> Floats:
-        squared = squared_distances(((points[rows] - origin) / unit).astype(np.float32), scaled)
-        return np.asarray(np.exp(-np.minimum(squared, _FARTHEST, out=squared), out=squared).mean(axis=1))
+        exponents = with_norms((points[rows] - origin) / unit) @ table
+        np.exp(np.clip(exponents, -_FARTHEST, 0, out=exponents), out=exponents)
+        return np.asarray(exponents @ ones / len(anchors))
 
-    degrees = len(points) * map_rows(degrees_of, len(points), len(anchors)).astype(np.float64)
+    degrees = len(points) * map_rows(degrees_of, len(points), 4 * len(anchors)).astype(np.float64)
     return Density(np.maximum(degrees, max(1, np.quantile(degrees, _OUTLIER_SHARE))), bandwidth)
 
 

@@ -72,12 +72,12 @@ def _transport(problem: Problem, cost: Floats, warm: Floats | None = None) -> tu
         potentials = warm
     else:
         potentials = (a[:, None] @ cost)[:, 0] if problem.balance == 1 else np.zeros_like(b)
-    stages, sweeps = [problem.epsilon], problem.sweeps if problem.balance > 0 else 0
-    if sweeps:
-        spread = _spread(cost[0], potentials[0], a[0], b[0])
-        stages = [max(problem.epsilon, _FINEST_EPSILON * spread)]
-        while stages[0] < (_EASY_EPSILON if warm is None else _EASY_WARM_EPSILON) * spread:
-            stages.insert(0, stages[0] * _STAGE_FACTOR)
+    if problem.balance == 0 or problem.sweeps == 0:
+        return _free_plans(cost, a, b, potentials, problem.epsilon), potentials
+    spread = _spread(cost[0], potentials[0], a[0], b[0])
+    stages = [max(problem.epsilon, _FINEST_EPSILON * spread)]
+    while stages[0] < (_EASY_EPSILON if warm is None else _EASY_WARM_EPSILON) * spread:
+        stages.insert(0, stages[0] * _STAGE_FACTOR)
     plans = np.empty_like(cost)
     retreats = _RETREATS if warm is None and problem.balance == 1 else 0
     while stages:
@@ -85,11 +85,23 @@ def _transport(problem: Problem, cost: Floats, warm: Floats | None = None) -> tu
         epsilon = np.float32(max(stage, 1e-30))
         _fill_exponents(cost, np.where(b > 0, potentials, -np.inf), 1 / epsilon, plans)
         np.exp(plans, out=plans)
-        _scale(plans, a, b, potentials, epsilon, np.float32(problem.balance), sweeps)
+        _scale(plans, a, b, potentials, epsilon, np.float32(problem.balance), problem.sweeps)
         if retreats and np.ptp(np.where(b > 0, potentials - before, 0), axis=1).max() > _SAFE_MOVE * epsilon:
             stages[:0] = [stage * _STAGE_FACTOR, stage]
             retreats -= 1
     return plans, potentials
+
+
+def _free_plans(cost: Floats, a: Floats, b: Floats, potentials: Floats, epsilon: float) -> Floats:
+    """With no columns to scale, the plans have a closed form."""
+    with np.errstate(over="ignore"):
+        exponents = np.where(b > 0, potentials, -np.inf)[:, None] - cost
+        exponents -= exponents.max(axis=2, keepdims=True)
+        exponents *= np.float32(1 / max(epsilon, 1e-30))
+    plans = np.exp(np.maximum(exponents, _FLOOR, out=exponents), out=exponents)
+    plans *= b[:, None]
+    plans *= (a / (plans @ np.ones(b.shape[1], np.float32)))[..., None]
+    return np.asarray(plans)
 
 
 def _spread(cost: Floats, potentials: Floats, a: Floats, b: Floats) -> float:
@@ -143,7 +155,7 @@ def _scale(
     for p in range(n_problems):
         for j in range(m):
             v[j], scaled[j] = 1, b[p, j]
-        last = sweeps == 0
+        last = False
         for sweep in range(sweeps + 1):
             overshoot = (
                 _OVER_RELAXATION if balance == 1 and 2 <= sweep < sweeps - 2 and not last else np.float32(0)
@@ -174,9 +186,8 @@ def _scale(
                 v[j] = min(max(_step(v[j], np.float32(1) / received[j], overshoot), _TINY), _HUGE)
                 scaled[j] = b[p, j] * v[j]
             last = bool(error < _MARGINAL_TOLERANCE) or sweep == sweeps - 1
-        if sweeps:
-            for j in range(m):
-                potentials[p, j] += epsilon * np.log(v[j])
+        for j in range(m):
+            potentials[p, j] += epsilon * np.log(v[j])
 
 
 @kernel

@@ -9,7 +9,7 @@ from scmrec._anchors import bind_anchors
 from scmrec._blocks import kernel, parallel_map
 from scmrec._linalg import distance_table, with_norms
 from scmrec._select import row_least
-from scmrec._types import Floats, Ints
+from scmrec._types import Bools, Floats, Ints
 from scmrec.matchers import Problem, solve
 from scmrec.recursion._sparse import thin, without_negligible
 from scmrec.recursion._task import Rules, Task
@@ -140,6 +140,7 @@ def _fill_cost(task: Task, rules: Rules, out: Floats, prices: Floats | float = 0
     if rules.group_cost is not None and query.tags is not None and reference.tags is not None:
         _add_entries(
             np.float32(_EPSILON) * rules.group_cost[query.tags],
+            query.tags >= 0,
             reference.tags % rules.group_cost.shape[1],
             out,
         )
@@ -147,11 +148,11 @@ def _fill_cost(task: Task, rules: Rules, out: Floats, prices: Floats | float = 0
 
 
 @kernel
-def _add_entries(table: Floats, columns: Ints, out: Floats) -> None:
-    """`out += table[:, columns]`, without the copy, and past rows of zeros."""
+def _add_entries(table: Floats, is_used: Bools, columns: Ints, out: Floats) -> None:
+    """`out += table[:, columns]`, without the copy, on the rows that are used."""
     for i in range(len(out)):
         own, row = table[i], out[i]
-        if own.any():
+        if is_used[i]:
             for j in range(len(row)):
                 row[j] += own[np.uint32(columns[j])]
 

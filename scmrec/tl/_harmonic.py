@@ -1,14 +1,16 @@
 """Two data sets in one space, by harmonic alignment."""
 
+from typing import Any
+
 import numpy as np
 from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec import manifold
-from scmrec._blocks import sample_rows, workers
+from scmrec._blocks import parallel_map, sample_rows, workers
 from scmrec._cells import Cells, check_writable, put, read_cells
 from scmrec._checks import as_generator, per_side, require_range
-from scmrec._types import Ints, PerSide, Seed
+from scmrec._types import Floats, Ints, PerSide, Seed
 from scmrec.features import Normaliser
 
 _SIDES = ("query", "reference")
@@ -73,9 +75,9 @@ def harmonic_align(
         theirs = read_cells(reference, reps[1], layers[1], n_pcs, generator, "reference")
         by_name = all(rep in (None, "X") for rep in reps)
         columns = _named_alike(query, reference) if by_name else _placed_alike(ours, theirs)
-        spectra = [
-            _spectrum(*side, n_comps, generator) for side in zip(_SIDES, (ours, theirs), columns, strict=True)
-        ]
+        sides = [_sampled(*side, generator) for side in zip(_SIDES, (ours, theirs), columns, strict=True)]
+        jobs = zip(sides, generator.spawn(2), strict=True)
+        spectra = list(parallel_map(lambda job: manifold.spectrum(*job[0], n_comps, job[1]), jobs))
         x, y = manifold.align_harmonics(spectra[0], spectra[1], generator)
     query = put(query, "obsm", key_added, ours.for_all(x), copy=copy)
     reference = put(reference, "obsm", key_added, theirs.for_all(y), copy=copy)
@@ -103,9 +105,8 @@ def _placed_alike(ours: Cells, theirs: Cells) -> tuple[Ints, Ints]:
     return np.arange(width), np.arange(width)
 
 
-def _spectrum(
-    side: str, cells: Cells, columns: Ints, n_comps: int, rng: np.random.Generator
-) -> manifold.Spectrum:
+def _sampled(side: str, cells: Cells, columns: Ints, rng: np.random.Generator) -> tuple[Floats, Ints, Any]:
+    """A side's points, the rows of a sample of them, and the sample's features."""
     if len(cells.points) < 2:
         raise ValueError(f"The {side} has one usable cell, and a graph needs two. Use scmrec.tl.mrec_align.")
     # The source of an `obsm` entry holds the usable cells only; that of raw counts holds all.
@@ -113,4 +114,4 @@ def _spectrum(
     rows = sample_rows(len(cells.points), len(cells.source.sample(rng)), rng)
     block = cells.source.precise().take(rows_of_source[rows])
     features = Normaliser()(block.astype(np.float32), columns) if cells.is_counts else block[:, columns]
-    return manifold.spectrum(cells.points, rows, features, n_comps, rng)
+    return cells.points, rows, features

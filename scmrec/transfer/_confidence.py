@@ -130,8 +130,8 @@ def _count_round_trips(
             j, vote = np.uint32(columns[k]), np.float32(own[k] / total)
             counts[j, 1] += vote
             counts[j, 2] += vote * share * (counts[j, 0] == winner)
-    for j in range(len(counts)):
-        counts[j, 2] = counts[j, 2] / counts[j, 1] if counts[j, 1] > 0 else 0
+    for cell in range(len(counts)):
+        counts[cell, 2] = counts[cell, 2] / counts[cell, 1] if counts[cell, 1] > 0 else 0
     for i in range(len(winners)):
         columns, own = indices[indptr[i] : indptr[i + 1]], masses[indptr[i] : indptr[i + 1]]
         electors, won, winner = 0.0, 0.0, np.float32(winners[i])

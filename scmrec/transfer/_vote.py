@@ -33,7 +33,7 @@ def vote(coupling: sparse.csr_array, codes: Ints, n_labels: int) -> Vote:
         np.empty(coupling.nnz),
     )
     entries = coupling.indptr, coupling.indices, coupling.data.astype(np.float64, copy=False)
-    _add_by_label(*entries, labels, n_labels, starts, given, masses)
+    _add_by_label(*entries, labels, np.zeros(n_labels + 1), starts, given, masses)
     mass = sparse.csr_array(
         (masses[: starts[-1]], given[: starts[-1]], starts), shape=(coupling.shape[0], n_labels)
     )
@@ -50,12 +50,12 @@ def _add_by_label(
     indices: Ints,
     data: Floats,
     labels: Ints,
-    n_labels: int,
+    sums: Floats,
     starts: Ints,
     given: Ints,
     masses: Floats,
 ) -> None:
-    sums, end = np.zeros(n_labels + 1), 0
+    n_labels, end = len(sums) - 1, 0
     for i in range(len(indptr) - 1):
         columns, own = indices[indptr[i] : indptr[i + 1]], data[indptr[i] : indptr[i + 1]]
         for k in range(len(own)):
