@@ -20,6 +20,14 @@ class GroupCost:
 
 
 @dataclass(frozen=True)
+class Alternatives:
+    """Several places for one query cell: the cell that each stands for, ascending, and its share of it."""
+
+    cells: Ints
+    shares: Floats
+
+
+@dataclass(frozen=True)
 class JointEmbedding:
     """Both sides in one space, where what is left to do is transport at squared distance."""
 
@@ -27,6 +35,8 @@ class JointEmbedding:
     x: Floats
     #: The reference's, in the same space.
     y: Floats
+    #: Where a cell's place is in doubt, `x` has a row for each alternative, and the coupling is a posterior.
+    alternatives: Alternatives | None = None
     #: The balance that `balance="auto"` stands for here.
     balance: float = 0.0
     #: The entropic regularisation, in squared distance. None derives it from the cells' spacing.

@@ -32,7 +32,8 @@ class Alignment:
     agreement: Floats | None
     #: For each side, the barcodes that are not nearly empty; None if all.
     is_cell: tuple[Bools | None, Bools | None]
-    balance: float
+    #: What the engine noted of the coupling.
+    notes: Mapping[str, Any]
 
 
 def open_alignment(query: AnnData, reference: AnnData, key: str) -> list[Edit]:
@@ -122,7 +123,7 @@ def read_alignment(query: AnnData, reference: AnnData, key: str) -> Alignment:
         joint,
         obs_frame(query)[name].to_numpy() if name in query.obs else None,
         read_is_cell(query, reference, key),
-        float(record["notes"].get("balance", 0)),
+        record["notes"],
     )
 
 

@@ -120,18 +120,15 @@ def read_codes(name: str, codes: Any, n_cells: int, used: Ints) -> Ints | None:
     return codes if codes.max() >= 0 else None
 
 
-def read_counts(name: str, counts: Any, n_cells: int, used: Ints) -> csr_array | None:
-    """The used cells' counts, with no stored zero."""
+def read_counts(name: str, counts: Any, n_cells: int, used: Ints, *, signed: bool) -> csr_array | None:
+    """The used cells' counts, with no stored zero; or, if `signed`, any values of their features."""
     if counts is None:
         return None
     matrix = csr_array(counts if issparse(counts) else as_matrix("counts", counts), dtype=np.float32)
-    if (
-        matrix.shape[0] != n_cells
-        or not 0 <= matrix.data.min(initial=0) <= matrix.data.max(initial=0) < np.inf
-    ):
-        raise ValueError(
-            f"The {name}'s counts must have {n_cells} rows of finite values, none of them negative."
-        )
+    least, most = matrix.data.min(initial=0), matrix.data.max(initial=0)
+    if matrix.shape[0] != n_cells or not np.isfinite([least, most]).all() or (least < 0 and not signed):
+        rule = "" if signed else ", none of them negative"
+        raise ValueError(f"The {name}'s counts must have {n_cells} rows of finite values{rule}.")
     if not matrix.data.all():
         matrix = matrix.copy()
         matrix.eliminate_zeros()

@@ -1,5 +1,7 @@
 """The batches of one array of cells, in one space."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from scmrec._inputs import Side
@@ -7,6 +9,8 @@ from scmrec._types import Bools, Floats, Ints
 from scmrec.engine import _arrays as arrays
 from scmrec.models import batch
 from scmrec.partition import kmeans
+
+_SAMPLE = 4096
 
 
 def integrate(
@@ -29,10 +33,26 @@ def integrate(
         batches=batches[used],
         quality=arrays.read_quality(name, quality, len(matrix), used),
     )
-    model = batch.fit_study(study, batch.common_frame([study], rng), kmeans, rng)
-    embedded = batch.embed_study(study, model)
+    embedded = _embedded(study, rng)
     if usable.all():
         return embedded
     full = np.full((len(matrix), embedded.shape[1]), np.nan, np.float32)
     full[used] = embedded
     return full
+
+
+def as_one_batch(side: Side, rng: np.random.Generator) -> Side:
+    """A side of fused mode, with its own and its comparable coordinates corrected together."""
+    if side.batches is None or side.shared is None or not np.ptp(side.batches):
+        return side
+    sizes = [
+        float(each[:: 1 + len(each) // _SAMPLE].var(axis=0).sum()) ** 0.5 or 1.0
+        for each in (side.values, side.shared)
+    ]
+    both = np.hstack([side.values / sizes[0], side.shared / sizes[1]])
+    own, shared = np.split(_embedded(replace(side, values=both), rng), [side.values.shape[1]], axis=1)
+    return replace(side, values=own * sizes[0], shared=shared * sizes[1], batches=None)
+
+
+def _embedded(study: Side, rng: np.random.Generator) -> Floats:
+    return batch.embed_study(study, batch.fit_study(study, batch.common_frame([study], rng), kmeans, rng))

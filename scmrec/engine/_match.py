@@ -93,7 +93,7 @@ def match(
         `(query, reference)` tuple, each of the query's samples gets a correction of its own.
     counts
         For the correction, both sides' counts of the same genes, dense or sparse. A few thousand cells are
-        enough: the others may have rows of zeros.
+        enough: the others may have rows of zeros. In fused mode, the normalised features behind `shared`.
     quality
         For the correction, how surely each barcode of the query and of the reference is a cell, from 0 to 1.
         One under 1 takes no part in any fit. A query cell's agreement is multiplied by it.
@@ -142,11 +142,8 @@ def match(
         pair = read_pair(x, y, mode=mode, metric=metric, positions=positions, rng=generator, **cells)
         pair = with_measurements(pair, counts, quality)
         has_batches = pair.query.batches is not None or pair.reference.batches is not None
-        if has_batches and not (mode == "wasserstein" and corrects and cost is None):
-            warn(
-                "The batches are not used: only the batch correction of Wasserstein mode reads them.",
-                UserWarning,
-            )
+        if has_batches and not {"wasserstein": corrects and cost is None, "fused": recursive}.get(mode):
+            warn("The batches are not used: only the batch correction and fused mode read them.", UserWarning)
         if not recursive:
             require_direct_fits(len(pair.query), len(pair.reference), mode)
             settings = replace(settings, leaf_size=max(pair.shape))

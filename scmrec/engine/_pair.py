@@ -1,6 +1,7 @@
 """From the caller's arguments to the two sides that the engine works on."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,10 @@ def read_pair(
     _check_anchors(query.labels, reference.labels)
     if mode != "fused":
         return Pair(query, reference, rows, columns, shape, cross)
+    if any(side.batches is not None and side.metric == "precomputed" for side in (query, reference)):
+        raise ValueError(
+            "Batches are corrected in coordinates, not in precomputed distances. Leave them out."
+        )
     if cross is None:
         xs, ys = _read_shared(shared, shape, rows, columns)
     else:
@@ -101,7 +106,8 @@ def read_pair(
 def with_measurements(pair: Pair, counts: Any, quality: Any) -> Pair:
     """The pair with the arguments `counts` and `quality` of `match`."""
     used = pair.rows, pair.columns
-    matrices = list(map(arrays.read_counts, _NAMES, per_side("counts", counts), pair.shape, used))
+    read = partial(arrays.read_counts, signed=pair.query.shared is not None)
+    matrices = list(map(read, _NAMES, per_side("counts", counts), pair.shape, used))
     if len({None if matrix is None else matrix.shape[1] for matrix in matrices}) > 1:
         raise ValueError(
             "counts takes a (query, reference) tuple of matrices with the same genes as columns."
@@ -144,10 +150,10 @@ def _check_combination(mode: str, metrics: tuple[Any, Any], x: Any, y: Any, shar
 
 def _read_samples(samples: Any, mode: str, n_cells: int, rows: Ints) -> Ints | None:
     """The codes of the query's samples; None if it is one."""
-    if samples is not None and mode != "wasserstein":
+    if samples is not None and mode == "gromov":
         raise ValueError(
-            f'A query of several samples needs sides of one modality, with mode="wasserstein", and this is '
-            f'mode="{mode}". Leave the query\'s batch_key (or batches) out, or align each sample by itself.'
+            'A query of several samples needs features that link the sides, and mode="gromov" uses none. '
+            "Leave the query's batch_key (or batches) out, or align each sample by itself."
         )
     codes = arrays.read_codes("batches[0]", samples, n_cells, rows)
     return codes if codes is not None and np.ptp(codes) else None

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scmrec._blocks import map_rows
-from scmrec._inputs import Settings
+from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
 from scmrec._linalg import squared_norms
 from scmrec._rows import row_peaks
@@ -31,11 +31,11 @@ def run(
     embedding, descending = np.random.default_rng(rng.integers(2**63)).spawn(2)
     # A seed of its own, so that runs with other settings and seeds are scored on the same sample.
     measuring = np.random.default_rng(0)
-    if pair.query.batches is not None and correct and pair.cost is None:
+    if mode == "wasserstein" and pair.query.batches is not None and correct and pair.cost is None:
         coupling, joint = match_samples(pair.query, pair.reference, settings, embedding)
     elif recursive or mode == "wasserstein":
         joint = embed(pair, mode, settings, embedding, correct=correct)
-        coupling = descend(joint, pair.query, pair.reference, settings, descending)
+        coupling = _couple(joint, pair, settings, descending)
     else:
         coupling, joint = match_directly(pair.query, pair.reference, settings, embedding)
     matching = Matching(
@@ -49,6 +49,21 @@ def run(
         doubts=joint.doubts,
     )
     return with_unused_cells(matching, pair.rows, pair.columns, pair.shape)
+
+
+def _couple(joint: JointEmbedding, pair: Pair, settings: Settings, rng: np.random.Generator) -> csr_array:
+    """The descent's coupling. A cell's alternative places descend apart, and their rows are joined."""
+    query, places = pair.query, joint.alternatives
+    if places is None:
+        return descend(joint, query, pair.reference, settings, rng)
+    shares = places.shares / np.bincount(places.cells, places.shares)[places.cells]
+    anchors = None if query.labels is None else query.labels[places.cells]
+    spread = Side(joint.x, query.weights[places.cells] * shares, labels=anchors)
+    apart = descend(joint, spread, pair.reference, settings, rng)
+    starts = apart.indptr[np.searchsorted(places.cells, np.arange(len(query) + 1))]
+    coupling = csr_array((apart.data, apart.indices, starts), shape=(len(query), apart.shape[1]))
+    coupling.sum_duplicates()
+    return coupling
 
 
 def _agreement(of_model: Floats | None, quality: Floats | None) -> Floats | None:

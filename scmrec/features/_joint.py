@@ -3,17 +3,15 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from scmrec._blocks import parallel_map, sample_rows
+from scmrec._blocks import parallel_map
 from scmrec._types import Ints
+from scmrec.features._sampled import in_rows
 from scmrec.features.detect._assay import Assay, Preparation
 from scmrec.features.detect._measured import measured_on_both, without_empty_barcodes
 from scmrec.features.embed._embedding import Embedding, SideBySide
 from scmrec.features.embed._normalise import count_units
 from scmrec.features.embed._recipes import embed
 from scmrec.features.io._sparse import take_columns, with_data
-
-# The most counts of a side that are kept for the model of the genes: 32 MB.
-_MOST_VALUES = 2**22
 
 
 def prepare_joint(
@@ -45,18 +43,12 @@ def prepare_joint(
 def _counts(assay: Assay, embedding: Embedding, rng: np.random.Generator) -> csr_array:
     """All cells by the highly variable genes. Only the rows of the sample, or of a part of it, are filled."""
     assert embedding.columns is not None
-    counts, rows = embedding.normalise.counts(assay.sample), assay.sampled
+    counts = embedding.normalise.counts(assay.sample)
     units = (
-        np.ones(len(rows), np.float32)
+        np.ones(len(assay.sampled), np.float32)
         if assay.values.whole
         else count_units(counts, embedding.normalise.counted)
     )
     counts = take_columns(counts, embedding.columns)
     counts = with_data(counts, counts.data / np.repeat(units, np.diff(counts.indptr)))
-    if counts.nnz > _MOST_VALUES:
-        some = sample_rows(len(rows), len(rows) * _MOST_VALUES // counts.nnz, rng)
-        counts, rows = counts[some], rows[some]
-    lengths = np.zeros(assay.source.shape[0] + 1, np.int32)
-    lengths[rows + 1] = np.diff(counts.indptr)
-    parts = counts.data, counts.indices.copy(), lengths.cumsum(dtype=np.int32)
-    return csr_array(parts, shape=(len(lengths) - 1, counts.shape[1]))
+    return in_rows(counts, assay.sampled, assay.source.shape[0], rng)

@@ -56,7 +56,7 @@ def prepare_linked(
         return Preparation((first, second), "gromov", {"linked_features": 0}, [_no_links(query, reference)])
     doubts = space.doubts + ([] if space.notes.get("link_lead", 0) >= _CLEAR_LEAD else diagnose())
     (x, xs), (y, ys) = map(_Own.of_all, owns, assays, space.maps)
-    return Preparation((x, y), "fused", space.notes, doubts, (xs, ys))
+    return Preparation((x, y), "fused", space.notes, doubts, (xs, ys), space.features)
 
 
 @dataclass(frozen=True)

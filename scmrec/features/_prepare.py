@@ -10,6 +10,7 @@ from scmrec.features._linked import is_map, prepare_linked
 from scmrec.features._within import prepare_within
 from scmrec.features.detect._assay import Input, Preparation, open_assay, open_assays
 from scmrec.features.detect._measured import without_empty_barcodes
+from scmrec.features.detect._scores import with_gene_scores
 from scmrec.features.embed._embedding import SideBySide
 from scmrec.features.embed._recipes import embed_alone
 
@@ -19,6 +20,7 @@ def prepare(
 ) -> Preparation:
     """The coordinates of both sides."""
     assays = open_assays(query, reference, genes is not None, rng)
+    assays = with_gene_scores(assays, [query.modality, reference.modality])
     if assays[0].modality != assays[1].modality or links is not None or any(map(is_map, assays)):
         made = prepare_linked(*assays, genes=genes, links=links, n_comps=n_comps, rng=rng)
     elif genes is not None:

@@ -67,8 +67,8 @@ def mrec_align(
         `(query, reference)` tuple of those, of arrays or of None.
     batch_key
         A column of `reference.obs` that tells the batches that it is made of; or a `(query, reference)`
-        tuple of columns, of which either may be None. Each sample of the query then gets its own correction
-        and composition, and all land in one joint space. That needs sides of one modality.
+        tuple of columns, of which either may be None. Each sample of the query then gets its own
+        correction, and all land in one joint space.
     min_confidence
         Cells whose confidence is lower stay unassigned.
     probabilities

@@ -63,18 +63,22 @@ class Job:
 
         def judge_cells() -> Floats | None:
             codes = self._labels[0].codes if self._labels else None
-            scores, agreement = novelty(matching.coupling, x, y, rng, is_cell, codes), matching.agreement
-            # Between batches, what is left to doubt of a match is whether the reference has the cell's type.
-            if settings["mode"] == "wasserstein":
+            agreement, is_laid_over = matching.agreement, "posterior" in matching.notes
+            # A query that was laid over its reference shows no gap to it.
+            scores = (
+                np.where(matching.mapping >= 0, 0, np.nan).astype(np.float32)
+                if is_laid_over
+                else novelty(matching.coupling, x, y, rng, is_cell, codes)
+            )
+            # With shared features, what is left to doubt is whether the reference has the cell's type.
+            if is_laid_over or settings["mode"] == "wasserstein":
                 scores -= 0 if agreement is None else np.log(np.maximum(agreement, 1e-30))
                 agreement = np.exp(-np.nan_to_num(scores))
             judged = replace(matching, joint=(x, y), agreement=agreement)
             store.put_alignment(self._edits, self.reference, judged, shown, scores, saved, self.labelling.key)
             return agreement
 
-        alignment = store.Alignment(
-            matching.coupling, (x, y), None, is_cell, float(matching.notes.get("balance", 0))
-        )
+        alignment = store.Alignment(matching.coupling, (x, y), None, is_cell, matching.notes)
         steps: list[Callable[[], Any]] = [judge_cells]
         steps += [partial(count_votes, alignment, labels) for labels in self._labels]
         agreement, *counts = parallel_map(call, steps)

@@ -71,5 +71,6 @@ def count_votes(alignment: store.Alignment, labels: Any) -> tuple[Vote, Confiden
         alignment.joint,
         np.random.default_rng(0),
         alignment.is_cell,
-        alignment.balance,
+        float(alignment.notes.get("balance", 0)),
+        is_posterior=bool(alignment.notes.get("posterior", 0)),
     )

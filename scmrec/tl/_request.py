@@ -96,8 +96,9 @@ def _from_prepared(query: AnnData, reference: AnnData, mode: str, key: str) -> t
     shared = own if x.linked is None or y.linked is None else (x.linked, y.linked)
     arguments: dict[str, Any] = dict(zip("xy", shared if mode == "wasserstein" else own, strict=True))
     trust = 1.0 if mode == "gromov" else float(record.get("link_trust", 1.0))
+    if mode == fitting and x.counts is not None and y.counts is not None:
+        arguments["counts"] = x.counts, y.counts
     if mode == "wasserstein":
-        arguments["counts"] = None if x.counts is None or y.counts is None else (x.counts, y.counts)
         arguments["quality"] = tuple(None if side.quality is None else side.quality[:, 0] for side in (x, y))
     # Measurements are no positions, however few their components.
     arguments["positions"] = tuple(

@@ -67,15 +67,20 @@ def confidence(
     rng: np.random.Generator,
     is_cell: IsCell = (None, None),
     balance: float = 0.0,
+    *,
+    is_posterior: bool = False,
 ) -> Confidence:
     """Calibrate a vote on the reference's label `codes`.
 
     A sharp coupling votes unanimously even at the border of two types, so two wider votes count too. The
-    second needs the `joint` space; without it, the first counts twice.
+    second needs the `joint` space; without it, the first counts twice. A coupling that `is_posterior` is
+    as wide as the doubt, and its own vote is the probability.
     """
     voted = tally.winners >= 0
     if not voted.any() or np.count_nonzero(tally.present) == 1:
         certainty, nearby = voted.astype(np.float64), None
+    elif is_posterior:
+        certainty, nearby = row_peaks(tally.shares)[1].astype(np.float64) * (1 - _SLACK), None
     else:
         nearby = None if joint is None else _neighbour_codes(tally, codes >= 0, codes, joint, is_cell, rng)
         certainty = expit(vote_signs(tally, coupling, codes, nearby, balance) @ _WEIGHTS)

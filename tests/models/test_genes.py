@@ -31,9 +31,9 @@ def cells(rates, sizes, depth=600, seed=1):
     return anndata.AnnData(sparse.csr_matrix(rng.poisson(depth * means).astype(np.float32)), obs, var)
 
 
-def align(query, reference, **options):
+def align(query, reference, modality="auto", **options):
     """Whether each label is right, and its confidence."""
-    scmrec.pp.mrec_prepare(query, reference)
+    scmrec.pp.mrec_prepare(query, reference, modality=modality)
     scmrec.tl.mrec_align(query, reference, labels="type", **options)
     right = query.obs["mrec_type"].astype(str).to_numpy() == query.obs["type"].to_numpy()
     return right, query.obs["mrec_type_confidence"].to_numpy()
@@ -194,12 +194,15 @@ def test_names_out_of_step_with_the_columns_are_named_as_the_cause():
         assert align(query, cells(tissue(), 60, seed=2))[1].max() < 0.3
 
 
-def test_sides_that_agree_only_in_what_tells_types_apart_correspond():
+@pytest.mark.parametrize("modality", ["rna", "auto"])
+def test_sides_that_agree_only_in_what_tells_types_apart_correspond(modality):
+    """Beside so uneven a query, this reference looks like gene activity. Either model must cope."""
     rates = tissue(2000)
+    query = cells(rates * factors(2000, 2.6), 60, 3000)
 
-    right, confidence = align(query := cells(rates * factors(2000, 2.6), 60, 3000), cells(rates, 60, 3000, 2))
+    right, confidence = align(query, cells(rates, 60, 3000, 2), modality)
 
-    assert query.uns["mrec"]["notes"]["marker_correlation"] < 0.5
+    assert modality == "auto" or query.uns["mrec"]["notes"]["marker_correlation"] < 0.5
     assert right.mean() > 0.95
     assert confidence.mean() > 0.7
 

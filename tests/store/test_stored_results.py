@@ -40,7 +40,7 @@ def test_a_saved_result_can_be_used_and_replaced(aligned, form, tmp_path):
     getattr(query, f"write_{form}")(tmp_path / f"again.{form}")
 
 
-@pytest.mark.parametrize("folder", ["format-1", "format-1-counts", "format-1-frozen"])
+@pytest.mark.parametrize("folder", ["format-1", "format-1-counts", "format-1-frozen", "format-1-linked"])
 def test_results_of_every_released_format_still_open(folder):
     query, reference = (anndata.read_h5ad(FIXTURES / folder / f"{s}.h5ad") for s in ("query", "reference"))
     assert_transfers_alike(query, reference[::-1])

@@ -104,18 +104,18 @@ def test_a_column_of_barcodes_is_not_taken_for_samples():
 
 
 @pytest.mark.parametrize(
-    ("key", "message"),
+    ("key", "mode", "message"),
     [
-        (("sample", None), "several samples needs sides of one modality"),
-        (("smaple", None), "not in query.obs"),
+        (("sample", None), "gromov", "several samples needs features that link the sides"),
+        (("smaple", None), "auto", "not in query.obs"),
     ],
 )
-def test_refusals_leave_the_query_as_it_was(key, message):
+def test_refusals_leave_the_query_as_it_was(key, mode, message):
     query, reference, genes = datasets.simulated_atac_rna(150, 150, n_peaks=3000, n_genes=400, n_types=3)
     query.obs["sample"] = np.arange(150) % 2
     pp.mrec_prepare(query, reference, genes=genes)
     with pytest.raises((ValueError, KeyError), match=message):
-        tl.mrec_align(query, reference, labels="cell_type", batch_key=key)
+        tl.mrec_align(query, reference, labels="cell_type", batch_key=key, mode=mode)
     assert "X_mrec" not in query.obsm
 
 

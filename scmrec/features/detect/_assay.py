@@ -83,7 +83,7 @@ class Preparation:
     notes: dict[str, Any]
     doubts: list[str]
     linked: tuple[Floats, Floats] | None = None
-    #: Between two RNA sides, the sparse counts of a sample of each side's cells.
+    #: For a sample of each side's cells, sparse: two RNA sides' counts, or two modalities' linked features.
     counts: tuple[Any, ...] | None = None
     #: Within one modality, how surely each barcode is a cell.
     quality: tuple[Floats, Floats] | None = None
@@ -181,14 +181,15 @@ def _may_be_genes(assay: Assay) -> bool:
 
 def _unscaled(assay: Assay, side: Input, rng: np.random.Generator) -> Assay:
     """In place of scaled genes or peaks, the first of the side's other matrices that is not scaled."""
-    if assay.modality not in ("rna", "atac") or not _is_scaled(assay):
+    if assay.modality not in ("rna", "atac") or not is_scaled(assay):
         return assay
     others = (replace(other, modality=assay.modality) for other in side.substitutes())
     opened = (_open(other, declared_columns(other.var), other.modality, rng.spawn(1)[0]) for other in others)
-    return next((other for other in opened if not _is_scaled(other)), assay)
+    return next((other for other in opened if not is_scaled(other)), assay)
 
 
-def _is_scaled(assay: Assay) -> bool:
+def is_scaled(assay: Assay) -> bool:
+    """Whether the features were centred, or divided by their spread."""
     return assay.values.kind == "plain" or (not assay.values.proven and has_unit_variances(assay.sample))
 
 

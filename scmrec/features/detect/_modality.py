@@ -12,7 +12,7 @@ from scmrec.features.detect._values import Values
 from scmrec.features.io._peaks import parse_peaks
 from scmrec.features.io._sparse import Block
 
-MODALITIES = ("rna", "atac", "protein", "other")
+MODALITIES = ("rna", "atac", "protein", "activity", "other")
 #: Up to this many features are a panel or an embedding; more are a survey of genes or peaks.
 PANEL = 300
 #: Names of an embedding's axes, which say nothing of what an axis means.

@@ -38,7 +38,7 @@ def embed(
             )
     if assays[0].modality == "atac":
         return fit_atac(sides, ids, n_comps, rng)
-    if assays[0].modality == "rna":
+    if assays[0].modality in ("rna", "activity"):
         return fit_rna(sides, ids, n_comps, rng)
     if len(ids) <= PANEL:
         as_given = np.argsort(columns[-1])

@@ -1,21 +1,22 @@
 """Coordinates that are comparable across two modalities, fitted on their linked features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
 from scmrec._blocks import parallel_map, sample_rows
 from scmrec._linalg import principal_axes
 from scmrec._types import Floats, Ints
+from scmrec.features._sampled import in_rows
 from scmrec.features.detect._assay import Assay
 from scmrec.features.detect._modality import PANEL
 from scmrec.features.detect._shared import feature_ids
 from scmrec.features.embed._embedding import Embedding
 from scmrec.features.embed._normalise import Normaliser
 from scmrec.features.io._sparse import column_sums, with_data
-from scmrec.features.links._check import check_links
+from scmrec.features.links._check import LinkCheck, check_links
 from scmrec.partition import fit_parts, kmeans
 
 # Enough for each feature's mean and spread, and for the leading axes.
@@ -29,6 +30,8 @@ _FEW_FOR_DEPTH = 50
 _PARTS, _LEADING_AXES = 10, 8
 # A share of the mean variance that is added to each feature's, so that the rarest are not scaled up most.
 _VARIANCE_FLOOR = 0.1
+# The same for the logarithm of a feature's mean. Of more features than this, the other side's is taken out.
+_LEVEL_FLOOR, _FEW_FOR_LEVEL = 0.25, 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class LinkSpace:
     """A map for each side from raw blocks to the comparable coordinates, and what was seen on the way."""
 
     maps: list[Embedding]
+    #: Each side's normalised linked features, in the rows of a sample, and a last column that is 1 in those.
+    features: tuple[csr_array, ...]
     notes: dict[str, Any]
     doubts: list[str]
 
@@ -47,6 +52,8 @@ class _Linked:
     #: The side's features by linked features.
     merge: csr_array
     values: csr_array
+    #: The side's rows that `values` holds.
+    rows: Ints
     #: Parts of the side's own geometry by cells: each row takes a mean.
     parts: csr_array
     masses: Floats
@@ -70,8 +77,15 @@ class _Linked:
     def standardised(self, kept: Ints, importance: Floats) -> "_Linked":
         variance = self.variance[kept]
         floor = _VARIANCE_FLOOR * variance.mean() if len(kept) > PANEL else 0
-        scale = diags_array((importance / np.sqrt(variance + floor)).astype(np.float32))
-        return _Linked(self.merge[:, kept] @ scale, self.values[:, kept] @ scale, self.parts, self.masses)
+        return self.scaled(kept, importance / np.sqrt(variance + floor))
+
+    def scaled(self, kept: Ints, factors: Floats) -> "_Linked":
+        scale = diags_array(factors.astype(np.float32))
+        return replace(self, merge=self.merge[:, kept] @ scale, values=self.values[:, kept] @ scale)
+
+    def in_all_rows(self, n_cells: int, rng: np.random.Generator) -> csr_array:
+        marked = hstack([self.values, np.ones((len(self.rows), 1))], "csr", np.float32)
+        return in_rows(marked, self.rows, n_cells, rng)
 
 
 def fit_link_space(
@@ -92,15 +106,16 @@ def fit_link_space(
     guide = 0 if assays[0].modality == "rna" != assays[1].modality else 1
     if not len(kept := _telling(sides, sides[guide])):
         return None
-    sides = [side.standardised(kept, importance[kept]) for side in sides]
+    signs, checked = _checked(assays, sides, kept, importance[kept], rng)
+    sides = [side.scaled(kept, np.full(len(kept), sign)) for side, sign in zip(sides, signs, strict=True)]
+    features = tuple(side.in_all_rows(a.source.shape[0], rng) for side, a in zip(sides, assays, strict=True))
+    sides = [side.standardised(np.arange(len(kept)), importance[kept]) for side in sides]
     depth = _depth_directions(sides)
     axes = _axes(sides, guide, depth, ids[kept], n_comps, rng)
-    # Each side loses its own depth alone, or the true links would differ from shuffled ones by that step.
-    profiles = [_without(_depth_directions([side]), side.profiles) for side in sides]
-    checked, doubts = check_links(profiles[0], profiles[1], sides[0].masses, rng)
     notes: dict[str, Any] = {
         "linked_features": len(importance),
         "linked_features_used": len(kept),
+        "link_sign": signs[0] * signs[1],
         **{
             f"{a.side}_features_linked": len(np.unique(at))
             for a, at in zip(assays, weights.nonzero(), strict=True)
@@ -110,7 +125,26 @@ def fit_link_space(
         if (assay.modality, other.modality) == ("protein", "rna"):
             notes["antibodies_without_gene"] = assay.names.delete(np.unique(at)).tolist()
     maps = [_map(side, normalise, axes) for side, normalise in zip(sides, normalisers, strict=True)]
-    return LinkSpace(maps, notes | checked, doubts)
+    return LinkSpace(maps, features, notes | checked.notes, checked.doubts)
+
+
+def _checked(
+    assays: list[Assay], sides: list[_Linked], kept: Ints, importance: Floats, rng: np.random.Generator
+) -> tuple[list[int], LinkCheck]:
+    """Each side's sign, and the check. A score of genes may fall as they rise, as methylation does."""
+    means = [np.abs(side.mean[kept]) for side in sides]
+    level, usual = (np.log(mean + _LEVEL_FLOOR * mean.mean() + 1e-30) for mean in means)
+    common = np.linalg.qr(np.vander(usual, 1 + (len(kept) > _FEW_FOR_LEVEL), increasing=True))[0]
+    scaled = [side.standardised(kept, importance) for side in sides]
+    # Each side loses its own depth alone, or the true links would differ from shuffled ones by that step.
+    x, y = (_without(_depth_directions([side]), side.profiles) for side in scaled)
+    options = [[1, 1]]
+    options += [[1 - 2 * (i == at) for i in range(2)] for at in range(2) if assays[at].modality == "activity"]
+    checks = [
+        check_links(a * x, b * y, sides[0].masses, a * _without(common, level), rng) for a, b in options
+    ]
+    best = int(np.argmax([check.lead * (check.is_passed or not i) for i, check in enumerate(checks)]))
+    return options[best], checks[best]
 
 
 def _merges(weights: csr_array, assays: list[Assay]) -> tuple[list[csr_array], Floats, Ints]:
@@ -136,7 +170,8 @@ def _sample(
     labels = fit_parts(kmeans, leading, min(_PARTS, max(2, int(len(rows) ** 0.5))), rng).labels
     sizes = np.bincount(labels)
     parts = csr_array((1 / sizes[labels], (labels, np.arange(len(rows)))))
-    return _Linked(merge, csr_array(normalise(assay.sample[rows]) @ merge), parts, sizes / len(rows))
+    values = csr_array(normalise(assay.sample[rows]) @ merge)
+    return _Linked(merge, values, assay.sampled[rows], parts, sizes / len(rows))
 
 
 def _telling(sides: list[_Linked], guide: _Linked) -> Ints:

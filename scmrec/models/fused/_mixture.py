@@ -1,26 +1,31 @@
 """From parts to single cells: the query as a mixture with a component for each reference part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scmrec._anchors import FORBIDDEN, bind_anchors
-from scmrec._linalg import Affine, gaussian_process, standardiser, total_variance
+from scmrec._linalg import Affine, gaussian_process, ridge_regression, standardiser, total_variance
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.models.fused._pairing import Pairing
-from scmrec.models.fused._plan import KEPT_MASS
+from scmrec.models.fused._plan import PartMatch
 
-# More rounds would let the components drift from the parts that they stand for.
-_ROUNDS = 3
+_ROUNDS = 6
 # A component's mean is smooth in its part's place: linear, plus a local term of this size and width.
 _LOCAL_SIZE, _LOCAL_WIDTH = 0.5, 2.0
 # How many noisy cells it takes to move a mean from its prior. Own coordinates have no prior to speak
 # of; comparable ones have the reference's values, which are what keeps a component in its place.
 _OWN_PRIOR_STRENGTH, _SHARED_PRIOR_STRENGTH = 50.0, 2000.0
-_SHRINKAGE = 0.1
-# Own coordinates were fitted to these very cells, so their evidence counts for less than it seems.
-_OWN_EVIDENCE = 0.85
+_SHRINKAGE, _RIDGE = 0.1, 0.01
+# The share of the reference's own masses that stays in the components' proportions.
+_KEPT_MASS = 0.02
+# A mixture that was fitted to its own guesses is too sure of them by about this power.
+_INVERSE_TEMPERATURE = 0.6
+# In what a component stands for, the links alone have this much say beside the plan.
+_LINK_SAY = 0.5
+# As in Laplace's rule, a group is taken to hold so many more cells that may be of any other.
+_STRAYS = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,37 +37,62 @@ class Mixture:
     means: Floats
     coefficients: Floats
     offsets: Floats
+    #: The probability that a component stands for each of the reference's parts.
+    meanings: Floats
+    #: The linear map from cells to their expected places in the reference's own coordinates.
+    gain: Floats
+
+    def cells(self, own: Floats, shared: Floats) -> Floats:
+        """The coordinates that the components live in."""
+        return np.hstack([own, self.scale(shared)])
 
     def scores(self, cells: Floats) -> Floats:
-        """Each cell's log probability of each reference part, up to a constant."""
+        """Each cell's log probability of each component, up to a constant."""
         scores: Floats = cells @ self.coefficients
         scores += self.offsets
         return scores
 
+    def posterior(self, cells: Floats) -> Floats:
+        """Each cell's probability of each reference part."""
+        return np.asarray(softmax(self.scores(cells) * _INVERSE_TEMPERATURE) @ self.meanings)
 
-def fit_mixture(pairing: Pairing, responsibilities: Floats) -> Mixture:
-    """Expectation-maximisation, from each sampled query cell's `responsibilities`."""
-    x, parts = pairing.x, pairing.reference_parts
+
+def fit_mixture(pairing: Pairing, match: PartMatch) -> Mixture:
+    """Expectation-maximisation. Each sampled query cell starts from the mean of its parts' plans."""
+    x, parts, responsibilities = pairing.x, pairing.reference_parts, pairing.by_cell(match.plan).mean(axis=0)
     masses, n_own = x.sample.masses, x.own.shape[1]
     scale = standardiser(x.shared, masses)
     cells = np.hstack([x.own, scale(x.shared)])
     weighted = cells * masses[:, None].astype(np.float32)
-    scatter = (weighted.T @ cells).astype(np.float64)
+    moments = (weighted.T @ cells).astype(np.float64)
     for _ in range(_ROUNDS):
         sizes = masses @ responsibilities + 1e-9
         seen = responsibilities.T @ weighted / sizes[:, None]
         means = _means(pairing, seen, sizes)
-        residual = scatter + ((means - seen).T * sizes) @ (means - seen) - (seen.T * sizes) @ seen
-        own, shared = (
-            _coefficients(residual[at, at], means[:, at]) for at in (slice(n_own), slice(n_own, None))
+        residual = moments + ((means - seen).T * sizes) @ (means - seen) - (seen.T * sizes) @ seen
+        coefficients = np.vstack(
+            [_coefficients(residual[at, at], means[:, at]) for at in (slice(n_own), slice(n_own, None))]
         )
-        coefficients = np.vstack([_OWN_EVIDENCE * own, shared])
-        offsets = np.log(sizes + KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, coefficients) / 2
-        mixture = Mixture(scale, *(each.astype(np.float32) for each in (means, coefficients, offsets)))
-        scores = mixture.scores(cells)
+        offsets = np.log(sizes + _KEPT_MASS * parts.masses) - np.einsum("ij,ji->i", means, coefficients) / 2
+        means, coefficients, offsets = (each.astype(np.float32) for each in (means, coefficients, offsets))
+        scores = cells @ coefficients + offsets
         bind_anchors(scores, *pairing.anchors, -FORBIDDEN)
         responsibilities = softmax(scores)
-    return mixture
+    mixture = Mixture(scale, means, coefficients, offsets, _meanings(pairing, match, responsibilities), means)
+    return replace(mixture, gain=ridge_regression(cells, mixture.posterior(cells) @ pairing.places, _RIDGE))
+
+
+def _meanings(pairing: Pairing, match: PartMatch, responsibilities: Floats) -> Floats:
+    """A cell may surely belong to a component that the links could as well have given to another part."""
+    held = responsibilities.T * pairing.x.sample.masses + 1e-12
+    sizes = held.sum(axis=1)
+    others = pairing.by_cell(_LINK_SAY * match.choices + match.rivals).mean(axis=0)
+    meanings = np.maximum(held @ others / sizes[:, None] + (1 - _LINK_SAY) * np.eye(len(held)), 0)
+    meanings /= meanings.sum(axis=1, keepdims=True)
+    counts = np.stack([sizes * len(others), np.bincount(pairing.reference_parts.members)])
+    n_cells = (counts @ pairing.belongs).min(axis=0)[pairing.groups]
+    meanings += (_STRAYS / (_STRAYS + 1 + n_cells))[:, None] * (sizes / sizes.sum() - meanings)
+    return np.asarray(meanings, np.float32)
 
 
 def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:

@@ -11,19 +11,23 @@ from scmrec._inputs import Settings, Side
 from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats
-from scmrec.models._clusters import Clusters, agreement
+from scmrec.models._clusters import agreement
+from scmrec.models.fused._check import check_cells
 from scmrec.models.fused._embedding import embed_cells
 from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
 from scmrec.models.fused._plan import match_parts
+from scmrec.models.fused._shown import shown_space
 from scmrec.models.fused._sides import SampledSide, sample_side
 
 #: Embeds the sides by their geometry, with these comparable coordinates in its cost.
 ByGeometry: TypeAlias = Callable[[Floats, Floats], JointEmbedding]
 
-#: The weight of the Gromov term. Accuracy on RNA against ATAC and protein is level from 0.15 to 0.5.
+#: The weight of the Gromov term where the links are too few to lead.
 ALPHA = 0.3
+# Where they lead, this much helps with one lineage or few links, and more hurts where a type is missing.
+_ALPHA_BESIDE_LINKS = 0.1
 _STABLE = 0.6
 _UNRELATED = (
     "The comparable coordinates vary independently of a side's own, so links and geometry cannot support "
@@ -40,13 +44,14 @@ def align(
     x: SampledSide, y: SampledSide, settings: Settings, rng: np.random.Generator, *, by_geometry: ByGeometry
 ) -> JointEmbedding:
     """Embed a query `x` and a reference `y` that have coordinates of their own, and comparable ones."""
-    alpha = ALPHA if settings.alpha is None else settings.alpha
-    if alpha == 0:
+    if settings.alpha == 0:
         return JointEmbedding(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
     pairing = pair_up(x, y, settings, rng)
     if are_too_few(pairing):
+        alpha = settings.alpha or ALPHA
         lead, joint = "geometry", _led_by_geometry(pairing, alpha, by_geometry)
     else:
+        alpha = settings.alpha or _ALPHA_BESIDE_LINKS
         lead, joint = "links", _led_by_links(pairing, alpha, settings)
     return replace(
         joint,
@@ -58,22 +63,24 @@ def align(
 
 def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEmbedding:
     """Each cell starts from the mean of its parts' plans, and a mixture refines that."""
-
-    def trial(query: Clusters) -> Floats:
-        plan = match_parts(pairing, query, alpha, settings)
-        return np.asarray((plan / plan.sum(axis=1, keepdims=True))[query.members])
-
-    trials = np.stack(list(parallel_map(trial, pairing.query_parts)))
+    match = match_parts(pairing, alpha, settings)
+    trials = pairing.by_cell(match.plan)
     masses, responsibilities = pairing.x.sample.masses, trials.mean(axis=0)
     projected = barycentric_projection(trials, pairing.reference_parts.scaled().centres)
     stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
-    (x_scale, y_scale), weight = link_scales(pairing, masses @ responsibilities), link_weight(pairing, alpha)
-    joint = embed_cells(
-        pairing,
-        fit_mixture(pairing, responsibilities),
-        (x_scale.then(weight), y_scale.then(weight)),
+    (x_scale, y_scale), weight = (
+        link_scales(pairing, masses @ responsibilities),
+        link_weight(pairing, settings.alpha or ALPHA),
     )
-    return replace(joint, stability=stability, doubts=_doubts(stability))
+    mixture = fit_mixture(pairing, match)
+    return replace(
+        embed_cells(pairing, mixture, (x_scale.then(weight), y_scale.then(weight))),
+        shown=shown_space(pairing, mixture),
+        agreement=check_cells(pairing, match),
+        stability=stability,
+        notes={"posterior": float(not settings.balance)},
+        doubts=_doubts(stability),
+    )
 
 
 def _led_by_geometry(pairing: Pairing, alpha: float, by_geometry: ByGeometry) -> JointEmbedding:

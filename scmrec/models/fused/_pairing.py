@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scmrec._blocks import parallel_map
+from scmrec._blocks import map_rows, parallel_map
 from scmrec._inputs import Settings
 from scmrec._linalg import (
     principal_variances,
@@ -15,9 +15,9 @@ from scmrec._linalg import (
     total_variance,
 )
 from scmrec._types import Floats, Ints
-from scmrec.graph import nearest, neighbors, part_means
+from scmrec.graph import kmeans, nearest, neighbors, part_means
 from scmrec.models._clusters import Clusters
-from scmrec.models.fused._sides import SampledSide
+from scmrec.models.fused._sides import SampledSide, are_measured
 from scmrec.partition import fit_parts
 
 # The query is partitioned and matched this many times.
@@ -26,6 +26,8 @@ _PARTITIONED = 4096
 _FEWEST_PARTS, _MOST_PARTS = 10, 64
 # With more labels than this, they are names and not types.
 _MOST_LABELS = 192
+# Without labels, a cell is in doubt between so many regions of the reference.
+_REGIONS = 16
 _PROBES = 256
 _MOST_EXACTNESS = 1000.0
 # Values are noise to a single cell once its nearest partner is this far, in variances of the reference.
@@ -68,6 +70,45 @@ class Pairing:
         """The reference's parts by `codes`."""
         return self.reference_parts.centres[:, self.y.own.shape[1] :]
 
+    @cached_property
+    def groups(self) -> Ints:
+        """The group of each of the reference's parts: its leading label, or else its region."""
+        if len(self.codes):
+            return np.asarray(self.label_shares.argmax(axis=1))
+        centres, rng = self.reference_parts.centres, np.random.default_rng(0)
+        return np.unique(kmeans(centres, min(_REGIONS, len(centres)), rng), return_inverse=True)[1]
+
+    @property
+    def belongs(self) -> Floats:
+        """The reference's parts by groups."""
+        return np.eye(self.groups.max() + 1, dtype=np.float32)[self.groups]
+
+    @property
+    def places(self) -> Floats:
+        """The centres of the reference's parts in its own coordinates."""
+        return self.reference_parts.centres[:, : self.y.own.shape[1]]
+
+    @property
+    def trial_ends(self) -> Ints:
+        """Where the stacked parts of the query are cut into trials."""
+        return np.cumsum([len(trial) for trial in self.query_parts])[:-1]
+
+    def reference_groups(self) -> Ints:
+        """The group of every reference cell; -1 for a label that the sample missed."""
+        y = self.y
+        if y.all_labels is None or not len(self.codes):
+            centres = self.reference_parts.centres
+            return self.groups[
+                map_rows(lambda rows: nearest(y.frame(y.all_own[rows]), centres), *y.all_own.shape)
+            ]
+        found = np.minimum(self.codes.searchsorted(y.all_labels), len(self.codes) - 1)
+        return np.where((self.codes[found] == y.all_labels) & (found <= self.groups.max()), found, -1)
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Values of all the query's parts as trials by sampled cells."""
+        trials = zip(np.split(values.astype(np.float32), self.trial_ends), self.query_parts, strict=True)
+        return np.stack([own[trial.members] for own, trial in trials])
+
     @property
     def anchors(self) -> tuple[Ints | None, Ints | None]:
         """The anchors of the query's sample and the leading label of each reference part, to be bound."""
@@ -86,6 +127,10 @@ def pair_up(x: SampledSide, y: SampledSide, settings: Settings, rng: np.random.G
     xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
     even = _gaps(xs, ys, y.sample.masses, rng)[0]
     precision = 1.0 if settings.exact_links else max(0.0, 1 - min(as_given, even) / _NOISY)
+
+    if are_measured(x, y) and spacing < 2 * as_given:
+        # In a few dimensions any cell has a near partner, however noisy its counts.
+        precision = 0.0
 
     jobs = [(y, codes)] + [(x, codes[:0])] * (1 if settings.limits.max_points else _TRIALS)
 

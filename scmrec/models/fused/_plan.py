@@ -1,81 +1,91 @@
-"""Fused mode's top level: fused Gromov-Wasserstein between parts, recalibrated on the matched mass."""
+"""Fused mode's top level: fused Gromov-Wasserstein between parts, in turn with the links' calibration."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from scmrec._anchors import bind_anchors
 from scmrec._inputs import Settings
-from scmrec._linalg import pairwise_distances, squared_distances, standardised
+from scmrec._linalg import pairwise_distances
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.matchers import Problem, solve
 from scmrec.models._clusters import Clusters
-from scmrec.models.fused._links import link_choices, link_costs
+from scmrec.models.fused._calibration import Calibration, best_plan
+from scmrec.models.fused._links import EPSILON, given_costs
 from scmrec.models.fused._pairing import Pairing
+from scmrec.models.fused._profiles import Profiles, part_profiles
 
-#: The share of the reference's own masses that stays in any estimate of the query's.
-KEPT_MASS = 0.02
-# With this epsilon, the balance evens out parts that cost about the same, such as subtypes, and leaves
-# a lineage empty if the query lacks it.
-_EPSILON = 0.03
-_BALANCE = 0.8
-_START_EPSILON = 0.2
-# Turns of matching and recalibrating: on the links alone, and then with the Gromov term.
-_LINK_ROUNDS, _FUSED_ROUNDS = 8, 4
-# Starts that favour one region of the reference, and what a composition pays, in the logarithm of
-# its cost, for each nat that it lies from the reference's own.
-_STARTS = 16
-_KL_PENALTY = 0.3
-# The cost of sending an anchored part to another label, in mean costs of the links' best matches.
-_ANCHOR_COST = 3.0
+# The balance evens out parts that cost about the same, such as subtypes, and leaves a lineage empty if the
+# query lacks it.
+_BALANCE = 0.6
+# Turns of learning the links and matching.
+_ROUNDS = 3
+# What it costs to send an anchored part to another label, in nats.
+_ANCHOR_PRICE = 100.0
+# The share of the reference's own masses that stays in the unit of its distances.
+_KEPT = 0.02
 
 
-def match_parts(pairing: Pairing, query: Clusters, alpha: float, settings: Settings) -> Floats:
-    """The plan between one partition of the query and the reference's parts."""
-    reference, misses = pairing.reference_parts, _against_anchors(pairing, query)
-    dx, dy = pairwise_distances(query.scaled().centres), pairwise_distances(reference.centres)
-    matched, plans = _likely_masses(pairing, query), list[Floats]()
-    for _ in range(1 if settings.limits.max_points else _FUSED_ROUNDS):
-        cost = link_costs(pairing, query, matched[None])[0]
-        cost += (_EPSILON + float(query.masses @ cost.min(axis=1))) * _ANCHOR_COST * misses
-        problem = Problem(
-            a=query.masses,
-            b=reference.masses,
-            cost=cost,
-            dx=dx,
-            dy=dy / (float(matched @ dy @ matched) or 1.0),
-            alpha=alpha,
-            balance=settings.balance_or(_BALANCE),
-            epsilon=settings.epsilon or _EPSILON,
-            start=plans[-1]
-            if plans
-            else link_choices(cost, reference, _START_EPSILON) * query.masses[:, None],
-            steps=2,
-            sweeps=20,
+@dataclass(frozen=True)
+class PartMatch:
+    """The parts of all the query's trials by the reference's parts."""
+
+    #: Each row sums to 1.
+    plan: Floats
+    #: The same by the links and the anchors alone.
+    choices: Floats
+    #: What to add to a plan, to allow for other compositions of the query that fit about as well.
+    rivals: Floats
+    profiles: Profiles
+    #: In nats, how much better the profiles fit than with no match; infinite for links that hold as given.
+    fit: float
+
+
+def match_parts(pairing: Pairing, alpha: float, settings: Settings) -> PartMatch:
+    """Match each partition of the query to the reference's parts, under one calibration."""
+    trials, calibration = pairing.query_parts, Calibration.of(part_profiles(pairing))
+    penalty = _ANCHOR_PRICE * np.vstack([_against_anchors(pairing, trial) for trial in trials])
+    if pairing.calibrated:
+        scores = np.vstack([given_costs(pairing, trial) for trial in trials]) / -EPSILON - penalty
+        plan, rivals, fit = softmax(scores + np.log(pairing.reference_parts.masses)), 0 * scores, np.inf
+    else:
+        plan, rivals, fit = best_plan(calibration, penalty)
+    for _ in range(1 if settings.limits.max_points else _ROUNDS):
+        if not pairing.calibrated:
+            calibration = calibration.relearnt(plan)
+            scores = calibration.assess(plan[None])[2][0] - penalty
+        costs = EPSILON * (scores.max(axis=1, keepdims=True) - scores)
+        jobs = zip(
+            trials, np.split(costs, pairing.trial_ends), np.split(plan, pairing.trial_ends), strict=True
         )
-        plans.append(solve(settings.matcher, problem))
-        matched = (1 - KEPT_MASS) * plans[-1].sum(axis=0) + KEPT_MASS * reference.masses
-    return plans[-1]
+        plan = np.vstack([_fused_plan(*job, pairing.reference_parts, alpha, settings) for job in jobs])
+    choices = softmax(scores + np.log(calibration.proportions(plan)))
+    return PartMatch(plan, choices, rivals, calibration.profiles, fit)
 
 
-def _likely_masses(pairing: Pairing, query: Clusters) -> Floats:
-    """The query's composition in terms of the reference's parts, by the links alone.
-
-    Matching and recalibrating in turn has local minima, in which one type is spread over two. So it
-    also starts from compositions that favour one region each, and the best fit wins.
-    """
-    reference = pairing.reference_parts
-    places = standardised(pairing.reference_links, reference.masses)
-    favoured = places[:: -(-len(places) // _STARTS)]
-    matched = np.vstack(
-        [reference.masses, softmax(np.log(reference.masses) - squared_distances(favoured, places))]
+def _fused_plan(
+    query: Clusters, cost: Floats, start: Floats, reference: Clusters, alpha: float, settings: Settings
+) -> Floats:
+    dy, matched = (
+        pairwise_distances(reference.centres),
+        (1 - _KEPT) * query.masses @ start + _KEPT * reference.masses,
     )
-    for _ in range(1 if pairing.calibrated else _LINK_ROUNDS):
-        costs = link_costs(pairing, query, matched)
-        choices = link_choices(costs, reference, _EPSILON)
-        matched = (1 - KEPT_MASS) * (query.masses @ choices) + KEPT_MASS * reference.masses
-    misfit = np.log(_EPSILON + (choices * costs).sum(axis=2) @ query.masses)
-    divergence = (matched * np.log(matched / reference.masses)).sum(axis=1)
-    return np.asarray(matched[np.argmin(misfit + _KL_PENALTY * divergence)])
+    problem = Problem(
+        a=query.masses,
+        b=reference.masses,
+        cost=cost,
+        dx=pairwise_distances(query.scaled().centres),
+        dy=dy / (float(matched @ dy @ matched) or 1.0),
+        alpha=alpha,
+        balance=settings.balance_or(_BALANCE),
+        epsilon=settings.epsilon or EPSILON,
+        start=start * query.masses[:, None],
+        steps=2,
+        sweeps=20,
+    )
+    plan = solve(settings.matcher, problem)
+    return np.asarray(plan / plan.sum(axis=1, keepdims=True))
 
 
 def _against_anchors(pairing: Pairing, query: Clusters) -> Floats:

@@ -1,7 +1,7 @@
 """One side as fused mode sees it: a sample with coordinates of both kinds, and its parts."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -50,6 +50,7 @@ class SampledSide:
     """A side, and the sample that stands for it."""
 
     geometry: Geometry
+    positions: bool
     #: Of all cells: own coordinates before the frame, comparable ones, and label codes.
     all_own: Floats
     all_shared: Floats
@@ -59,6 +60,8 @@ class SampledSide:
     #: Of the sample: own coordinates in the frame, and comparable ones.
     own: Floats
     shared: Floats
+    #: Its sparse linked features, with empty rows where they are not known; None if none are.
+    features: Any
 
 
 def sample_side(side: Side, rng: np.random.Generator) -> SampledSide:
@@ -67,12 +70,35 @@ def sample_side(side: Side, rng: np.random.Generator) -> SampledSide:
     automatic = side.metric == "auto"
     geometry = Points(side.values) if automatic else build_geometry(side.values, side.metric, rng)
     own = coordinates(geometry, rng)
-    sample = take_sample(cast(Floats, _Joined(own, side.shared)), side.weights, side.labels, _SAMPLE, rng)
+    sample = take_sample(cast(Floats, _Joined(own, side.shared)), _chances(side), side.labels, _SAMPLE, rng)
+    features = None if side.counts is None else side.counts[sample.rows]
     rows = own[sample.rows]
     frame = _fit_frame(rows, sample.masses, denoise=automatic and min(rows.shape) >= _MANY_AXES)
     return SampledSide(
-        geometry, own, side.shared, side.labels, frame, sample, frame(rows), side.shared[sample.rows]
+        geometry,
+        side.positions,
+        own,
+        side.shared,
+        side.labels,
+        frame,
+        sample,
+        frame(rows),
+        side.shared[sample.rows],
+        features if features is not None and features.nnz else None,
     )
+
+
+def are_measured(*sides: SampledSide) -> bool:
+    """Whether the linked features of all these sides are known, and none is a map of positions."""
+    return all(side.features is not None and not side.positions for side in sides)
+
+
+def _chances(side: Side) -> Floats:
+    """The cells' weights. A large side is drawn from the cells whose features are known."""
+    if side.counts is None or len(side) <= _SAMPLE or not side.counts.nnz:
+        return side.weights
+    weights = side.weights * (np.diff(side.counts.indptr) > 0)
+    return np.asarray(weights / weights.sum())
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""The absolute check of a match: does each part of the query look like the reference parts that it got?"""
+
+import numpy as np
+from scipy.special import expit
+
+from scmrec._blocks import map_rows
+from scmrec._linalg import squared_distances, squared_norms
+from scmrec._rows import softmax
+from scmrec._types import Floats
+from scmrec.geometry import unit_rows
+from scmrec.graph import nearest
+from scmrec.models.fused._pairing import Pairing
+from scmrec.models.fused._plan import PartMatch
+
+# The log odds that a part is of a type which the reference lacks are `part_signs` times these weights, plus
+# the last number. benchmarks/calibration_links.py fits them.
+_WEIGHTS = (1.9, 0.5, 2.0, -3.4)
+# A group's typical parts are those whose correlation is within about this of its best.
+_TYPICAL = 0.125
+# Squared distances under this many part radii, and groups under this share, are all alike.
+_NEAR, _SMALL = 0.3, 0.01
+# A match whose profiles gain this many nats over no match is as likely sound as not.
+_EVEN_FIT = 4.0
+
+
+def check_cells(pairing: Pairing, match: PartMatch) -> Floats:
+    """For every query cell, the probability that the reference has its type and that the match is sound."""
+    x, trials = pairing.x, pairing.query_parts
+    odds = np.split(part_signs(pairing, match) @ _WEIGHTS[:-1] + _WEIGHTS[-1], pairing.trial_ends)
+
+    def mean_odds(rows: slice) -> Floats:
+        own = x.frame(x.all_own[rows])
+        return np.asarray(
+            np.mean([each[nearest(own, t.centres)] for each, t in zip(odds, trials, strict=True)], 0)
+        )
+
+    sound = expit(match.fit - _EVEN_FIT)
+    return np.asarray(sound * expit(-map_rows(mean_odds, len(x.all_own), 4 * len(trials[0]))), np.float32)
+
+
+def part_signs(pairing: Pairing, match: PartMatch) -> Floats:
+    """Three signs, for each query part, that it is not of its group.
+
+    They are how much less than usual its profile correlates with the expected one; the log of its squared
+    distance from the group's typical parts; and the log of how much fuller than usual the group is.
+    """
+    profiles, plan = match.profiles, match.plan
+    masses, groups = profiles.masses, plan @ pairing.belongs
+    places, radius = (
+        np.vstack([t.centres for t in pairing.query_parts]),
+        pairing.query_parts[0].inertia + 1e-6,
+    )
+    near = softmax(np.log(masses) - squared_distances(places, places) / radius)
+    expected = (plan - masses @ plan) @ profiles.reference
+    correlations = np.sum(unit_rows(near @ profiles.query) * unit_rows(near @ expected), axis=1)
+    typical = softmax(np.log(groups @ groups.T * masses + 1e-30) + correlations / _TYPICAL)
+    distances = np.log(squared_norms(places - typical @ places) / radius + _NEAR)
+    crowding = groups @ np.log(
+        (masses @ groups + _SMALL) / (profiles.reference_masses @ pairing.belongs + _SMALL)
+    )
+    return np.column_stack([masses @ correlations - correlations, distances, crowding - masses @ crowding])
