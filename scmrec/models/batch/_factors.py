@@ -17,9 +17,9 @@ _INDEPENDENT_GENES = 40
 # The inverse temperature of each round, for two starts. The cold one trusts the raw profiles. The annealed
 # one first takes out what close groups have in common, which a lineage's response to a stimulus needs.
 _COLD, _ANNEALED = (1.0, 1.0, 1.0, 1.0), (0.1, 0.2, 0.4, 1.0, 1.0, 1.0)
-# The annealed start must leave this much less log misfit, beyond the entropy that it adds: its freer factors
-# also fit better by splitting one type over two groups.
-_MARGIN = 0.05
+# Its freer factors also fit better by splitting one type over two groups. So it is tried only on a query that
+# fills about this many groups, and must leave this much less log misfit.
+_BROAD, _MARGIN = 4.0, 0.03
 # The query's share in the groups' proportions; the rest stays the reference's.
 _ADAPTATION = 0.7
 # Factors rest on this many more counts at 1, and are then raised to this power: some of each is biology.
@@ -38,17 +38,18 @@ class Match:
     #: Clusters by groups, and each group's share of the query.
     responsibilities: Floats
     proportions: Floats
-    #: The mean of log(1 - correlation) over the matched mass, and the entropy of that mass over the groups.
+    #: The mean of log(1 - correlation) over the matched mass.
     misfit: float
-    entropy: float
 
 
 def match_clusters(sums: Floats, masses: Floats, profiles: Profiles, prior: Floats, bias: Floats) -> Match:
     """Match clusters with these counts and masses. `bias` is added to their log odds of each group."""
     match = partial(_match, profiles.on_markers(sums), masses, profiles, prior, bias)
-    cold, annealed = match(_COLD), match(_ANNEALED)
-    gain = cold.misfit - annealed.misfit - max(annealed.entropy - cold.entropy, 0)
-    return annealed if gain > _MARGIN else cold
+    cold = match(_COLD)
+    if entr(masses @ cold.responsibilities).sum() < np.log(_BROAD):
+        return cold
+    annealed = match(_ANNEALED)
+    return annealed if annealed.misfit < cold.misfit - _MARGIN else cold
 
 
 def _match(
@@ -74,7 +75,7 @@ def _match(
             unwanted = _unwanted(observed - responsibilities @ fitted, responsibilities, masses)
         costs = misfits(fitted, unwanted)
     misfit = float(masses @ np.sum(responsibilities * costs, axis=1))
-    return Match(responsibilities, proportions, misfit, float(entr(masses @ responsibilities).sum()))
+    return Match(responsibilities, proportions, misfit)
 
 
 def calibrate(sums: Floats, masses: Floats, responsibilities: Floats, rates: Floats) -> Floats:
