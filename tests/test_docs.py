@@ -30,6 +30,13 @@ def test_the_readme_example_labels_the_query():
     assert (query.obs["mrec_cell_type"].astype(str) == query.obs["cell_type"].astype(str)).mean() > 0.7
 
 
+def test_the_page_on_a_frozen_reference_labels_two_queries(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = run_examples("docs/frozen.md")["study"]
+    assert (study.obs["mrec_cell_type"] == study.obs["cell_type"]).mean() > 0.95
+    assert study.obsm["X_mrec"].shape == (600, 50)
+
+
 @pytest.mark.filterwarnings("ignore:::scanpy", "ignore:FigureCanvasAgg is non-interactive")
 def test_the_page_on_plots_draws_a_transferred_umap_and_imputed_genes(tmp_path, monkeypatch):
     import matplotlib.pyplot as plt

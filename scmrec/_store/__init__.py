@@ -25,7 +25,7 @@ from scmrec._store._edit import (
 )
 from scmrec._store._frozen import frozen_space, new_frozen, own_space, read_frozen
 from scmrec._store._integration import open_integration, write_integration
-from scmrec._store._keys import confidence_key, joint_key, label_key, storable
+from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._measurements import layer_called, read_input
 from scmrec._store._params import as_params, plain, sample_column
 from scmrec._store._prepared import Prepared, check_prepared_keys, prepared_key, read_prepared, write_prepared
@@ -90,7 +90,6 @@ __all__ = [
     "read_registration",
     "read_result",
     "sample_column",
-    "storable",
     "table",
     "transferred_columns",
     "write_integration",

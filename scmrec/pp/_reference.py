@@ -132,7 +132,7 @@ def mrec_reference(
         frozen.obsm[name] = _rows_of(reference.obsm[name], rows)
     for name in (f"{column}_colors" for column in obs):
         if name in reference.uns:
-            frozen.uns[store.storable(name)] = deepcopy(reference.uns[name])
+            frozen.uns[name] = deepcopy(reference.uns[name])
     return frozen
 
 
