@@ -28,16 +28,6 @@ def pair():
     return aligned()
 
 
-@pytest.fixture(autouse=True)
-def draw_and_close():
-    yield
-    try:
-        for number in plt.get_fignums():
-            plt.figure(number).canvas.draw()
-    finally:
-        plt.close("all")
-
-
 def texts(items):
     return [item.get_text() for item in items]
 

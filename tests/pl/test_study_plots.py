@@ -23,12 +23,7 @@ def query():
     query.obs[SAMPLE] = [r"$\a$"] * 120 + ["b"] * 100 + [None] * 20
     tl.mrec_align(query, reference, labels=LABEL, use_rep="X", mode="wasserstein", batch_key=(SAMPLE, None))
     query.obs["mrec_$^$_type_confidence"] = np.linspace(0, 1, 240)
-    yield query
-    try:
-        for number in plt.get_fignums():
-            plt.figure(number).canvas.draw()
-    finally:
-        plt.close("all")
+    return query
 
 
 def texts(items):
