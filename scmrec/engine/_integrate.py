@@ -33,7 +33,7 @@ def integrate(
         batches=batches[used],
         quality=arrays.read_quality(name, quality, len(matrix), used),
     )
-    embedded = _embedded(study, rng)
+    embedded = batch.embed_study(study, _fitted(study, rng))
     if usable.all():
         return embedded
     full = np.full((len(matrix), embedded.shape[1]), np.nan, np.float32)
@@ -49,10 +49,16 @@ def as_one_batch(side: Side, rng: np.random.Generator) -> Side:
         float(each[:: 1 + len(each) // _SAMPLE].var(axis=0).sum()) ** 0.5 or 1.0
         for each in (side.values, side.shared)
     ]
-    both = np.hstack([side.values / sizes[0], side.shared / sizes[1]])
-    own, shared = np.split(_embedded(replace(side, values=both), rng), [side.values.shape[1]], axis=1)
-    return replace(side, values=own * sizes[0], shared=shared * sizes[1], batches=None)
+    study = replace(side, values=np.hstack([side.values / sizes[0], side.shared / sizes[1]]))
+    model = _fitted(study, rng)
+    in_frame = batch.embed_study(study, replace(model, lda=np.eye(len(model.lda), dtype=np.float32)))
+    own, shared = np.split(
+        model.frame.undo(in_frame - model.frame(study.values)), [side.values.shape[1]], axis=1
+    )
+    return replace(
+        side, values=side.values + own * sizes[0], shared=side.shared + shared * sizes[1], batches=None
+    )
 
 
-def _embedded(study: Side, rng: np.random.Generator) -> Floats:
-    return batch.embed_study(study, batch.fit_study(study, batch.common_frame([study], rng), kmeans, rng))
+def _fitted(study: Side, rng: np.random.Generator) -> batch.StudyModel:
+    return batch.fit_study(study, batch.common_frame([study], rng), kmeans, rng)

@@ -25,10 +25,10 @@ def embed(
     query, reference = as_one_batch(query, rng), as_one_batch(reference, rng)
     if mode == "gromov" or settings.alpha == 1:
         return _by_geometry(replace(query, shared=None), replace(reference, shared=None), settings, rng)
+    settings = replace(settings, alpha=fused.ALPHA if settings.alpha is None else settings.alpha)
 
     def with_links(xs: Floats, ys: Floats) -> JointEmbedding:
-        weighted = replace(settings, alpha=settings.alpha or fused.ALPHA)
-        return _by_geometry(replace(query, shared=xs), replace(reference, shared=ys), weighted, rng)
+        return _by_geometry(replace(query, shared=xs), replace(reference, shared=ys), settings, rng)
 
     x, y = fused.fit((query, reference), rng)
     return fused.align(x, y, settings, rng, by_geometry=with_links)

@@ -122,6 +122,20 @@ def test_samples_of_the_query_are_corrected_and_land_together():
     assert same_among_neighbours(query.obsm["X_mrec"], samples) < 0.7 < apart
 
 
+@pytest.mark.parametrize("width", [20, 150])
+def test_a_corrected_sample_stays_comparable_to_the_reference(width):
+    rng = np.random.default_rng(0)
+    types, samples = rng.integers(4, size=(2, 400)), np.arange(400) % 2
+    own, shared = (3 * rng.normal(size=(4, n))[types] + rng.normal(size=(2, 400, n)) for n in (width, 10))
+    shared[0] += np.outer(samples - 0.5, 8 * rng.normal(size=10))
+
+    def accuracy(batches):
+        options = {"mode": "fused", "shared": tuple(shared), "alpha": 0, "batches": (batches, None)}
+        return np.mean(types[1][scmrec.match(*own, **options).mapping] == types[0])
+
+    assert accuracy(None) < 0.95 < 0.99 < accuracy(samples)
+
+
 @pytest.mark.parametrize("modality", ["auto", ("atac", "rna")])
 def test_gene_activity_is_not_taken_for_rna(modality):
     activity = cells(np.random.default_rng(4).normal(0, 0.7, N_GENES) + 0.4 * contrasts(), 80, 600, 3)

@@ -2,6 +2,6 @@
 
 from scmrec.models.batch._model import align, common_frame, fit
 from scmrec.models.batch._samples import sample_sides
-from scmrec.models.batch._study import embed_study, fit_study
+from scmrec.models.batch._study import StudyModel, embed_study, fit_study
 
-__all__ = ["align", "common_frame", "embed_study", "fit", "fit_study", "sample_sides"]
+__all__ = ["StudyModel", "align", "common_frame", "embed_study", "fit", "fit_study", "sample_sides"]

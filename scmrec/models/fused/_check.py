@@ -34,8 +34,13 @@ def check_cells(pairing: Pairing, match: PartMatch) -> Floats:
             np.mean([each[nearest(own, t.centres)] for each, t in zip(odds, trials, strict=True)], 0)
         )
 
-    sound = expit(match.fit - _EVEN_FIT)
+    sound = soundness(match)
     return np.asarray(sound * expit(-map_rows(mean_odds, len(x.all_own), 4 * len(trials[0]))), np.float32)
+
+
+def soundness(match: PartMatch) -> float:
+    """The probability that the profiles tell where the query belongs."""
+    return float(expit(match.fit - _EVEN_FIT))
 
 
 def part_signs(pairing: Pairing, match: PartMatch) -> Floats:

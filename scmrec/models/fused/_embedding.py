@@ -30,21 +30,24 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
     """
     x, y, centres, belongs = pairing.x, pairing.y, pairing.places, pairing.belongs
     cells, gain = mixture.cells(x.own, x.shared), mixture.gain
-    bases = centres - mixture.means @ gain
     axes = _leading_axes(
-        np.hstack([mixture.posterior(cells) @ bases + cells @ gain, scales[0](x.shared)]),
+        np.hstack([cells @ gain, scales[0](x.shared)]),
         np.hstack([centres[pairing.reference_parts.members], scales[1](y.shared)]),
     )
     own_axes, link_axes = np.split(axes, [centres.shape[1]])
-    bases, gain = bases @ own_axes, gain @ own_axes
+    bases, gain = centres @ own_axes, gain @ own_axes
+    usual = mixture.means @ gain
 
     def embed_query(rows: slice) -> tuple[Ints, Ints, Floats, Floats]:
         block = mixture.cells(x.frame(x.all_own[rows]), x.all_shared[rows])
-        posterior = mixture.posterior(block)
+        responsibilities = mixture.responsibilities(block)
+        posterior = responsibilities @ mixture.meanings
         origins, chosen, shares = _likely(posterior @ belongs)
         within = posterior[origins] * belongs.T[chosen]
         places = within @ bases / within.sum(axis=1, keepdims=True)
-        places += (block @ gain + scales[0](x.all_shared[rows]) @ link_axes)[origins]
+        places += (block @ gain - responsibilities @ usual + scales[0](x.all_shared[rows]) @ link_axes)[
+            origins
+        ]
         return origins + rows.start, chosen, shares, places
 
     def embed_reference(rows: slice) -> Floats:

@@ -11,12 +11,12 @@ from scmrec._types import Floats
 from scmrec.models.fused._pairing import Pairing
 from scmrec.models.fused._plan import PartMatch
 
-_ROUNDS = 6
+# More rounds would let the components drift from the parts that they stand for.
+_ROUNDS = 4
 # A component's mean is smooth in its part's place: linear, plus a local term of this size and width.
 _LOCAL_SIZE, _LOCAL_WIDTH = 0.5, 2.0
-# How many noisy cells it takes to move a mean from its prior. Own coordinates have no prior to speak
-# of; comparable ones have the reference's values, which are what keeps a component in its place.
-_OWN_PRIOR_STRENGTH, _SHARED_PRIOR_STRENGTH = 50.0, 2000.0
+# How many noisy cells it takes to move a mean from those of its neighbours.
+_PRIOR_STRENGTH = 50.0
 _SHRINKAGE, _RIDGE = 0.1, 0.01
 # The share of the reference's own masses that stays in the components' proportions.
 _KEPT_MASS = 0.02
@@ -34,6 +34,7 @@ class Mixture:
 
     #: Standardises the comparable coordinates.
     scale: Affine
+    #: Of the cells that each component holds.
     means: Floats
     coefficients: Floats
     offsets: Floats
@@ -52,9 +53,9 @@ class Mixture:
         scores += self.offsets
         return scores
 
-    def posterior(self, cells: Floats) -> Floats:
-        """Each cell's probability of each reference part."""
-        return np.asarray(softmax(self.scores(cells) * _INVERSE_TEMPERATURE) @ self.meanings)
+    def responsibilities(self, cells: Floats) -> Floats:
+        """Each cell's probability of each component."""
+        return softmax(self.scores(cells) * _INVERSE_TEMPERATURE)
 
 
 def fit_mixture(pairing: Pairing, match: PartMatch) -> Mixture:
@@ -78,8 +79,16 @@ def fit_mixture(pairing: Pairing, match: PartMatch) -> Mixture:
         scores = cells @ coefficients + offsets
         bind_anchors(scores, *pairing.anchors, -FORBIDDEN)
         responsibilities = softmax(scores)
-    mixture = Mixture(scale, means, coefficients, offsets, _meanings(pairing, match, responsibilities), means)
-    return replace(mixture, gain=ridge_regression(cells, mixture.posterior(cells) @ pairing.places, _RIDGE))
+    mixture = Mixture(
+        scale,
+        seen.astype(np.float32),
+        coefficients,
+        offsets,
+        _meanings(pairing, match, responsibilities),
+        means,
+    )
+    expected = mixture.responsibilities(cells) @ (mixture.meanings @ pairing.places)
+    return replace(mixture, gain=ridge_regression(cells, expected, _RIDGE))
 
 
 def _meanings(pairing: Pairing, match: PartMatch, responsibilities: Floats) -> Floats:
@@ -96,20 +105,17 @@ def _meanings(pairing: Pairing, match: PartMatch, responsibilities: Floats) -> F
 
 
 def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
-    """The components' means, from the means `seen` in cells whose masses add up to `sizes`."""
+    """The components' means, from the means `seen` in cells whose masses add up to `sizes`.
+
+    In the comparable coordinates they are the reference's, which is what keeps a component in its place.
+    """
     query, parts, n_own = pairing.query_parts[0], pairing.reference_parts, pairing.x.own.shape[1]
     kernel = _LOCAL_SIZE * parts.kernel(_LOCAL_WIDTH) + parts.centres @ parts.centres.T
     noise = max(query.inertia / (total_variance(query.centres, query.masses) or 1.0), 1e-3) / (
         sizes * len(query.members)
     )
-    prior = _scaled_like(pairing.reference_links, seen[:, n_own:], sizes)
-    own = gaussian_process(kernel, seen[:, :n_own], _OWN_PRIOR_STRENGTH * noise + 1e-5)
-    return np.hstack(
-        [
-            own,
-            prior + gaussian_process(kernel, seen[:, n_own:] - prior, _SHARED_PRIOR_STRENGTH * noise + 1e-5),
-        ]
-    )
+    own = gaussian_process(kernel, seen[:, :n_own], _PRIOR_STRENGTH * noise + 1e-5)
+    return np.hstack([own, _scaled_like(pairing.reference_links, seen[:, n_own:], sizes)])
 
 
 def _scaled_like(reference: Floats, query: Floats, masses: Floats) -> Floats:

@@ -12,7 +12,7 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats
 from scmrec.models._clusters import agreement
-from scmrec.models.fused._check import check_cells
+from scmrec.models.fused._check import check_cells, soundness
 from scmrec.models.fused._embedding import embed_cells
 from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
@@ -24,11 +24,14 @@ from scmrec.models.fused._sides import SampledSide, sample_side
 #: Embeds the sides by their geometry, with these comparable coordinates in its cost.
 ByGeometry: TypeAlias = Callable[[Floats, Floats], JointEmbedding]
 
-#: The weight of the Gromov term where the links are too few to lead.
+#: The weight of the Gromov term. It helps where links are few, and is level from 0.1 to 0.5 elsewhere.
 ALPHA = 0.3
-# Where they lead, this much helps with one lineage or few links, and more hurts where a type is missing.
-_ALPHA_BESIDE_LINKS = 0.1
 _STABLE = 0.6
+_WEAK = (
+    "The linked features hardly bear the match out: the query is of one type that they cannot place, or does "
+    "not correspond to the reference. Align it together with other types, give more links=, or label a few "
+    "cells and name that column with anchors=."
+)
 _UNRELATED = (
     "The comparable coordinates vary independently of a side's own, so links and geometry cannot support "
     "each other. Check that shared= has the rows of x and y, in their order."
@@ -44,14 +47,13 @@ def align(
     x: SampledSide, y: SampledSide, settings: Settings, rng: np.random.Generator, *, by_geometry: ByGeometry
 ) -> JointEmbedding:
     """Embed a query `x` and a reference `y` that have coordinates of their own, and comparable ones."""
-    if settings.alpha == 0:
+    alpha = ALPHA if settings.alpha is None else settings.alpha
+    if alpha == 0:
         return JointEmbedding(x.all_shared, y.all_shared, geometries=(x.geometry, y.geometry))
     pairing = pair_up(x, y, settings, rng)
     if are_too_few(pairing):
-        alpha = settings.alpha or ALPHA
         lead, joint = "geometry", _led_by_geometry(pairing, alpha, by_geometry)
     else:
-        alpha = settings.alpha or _ALPHA_BESIDE_LINKS
         lead, joint = "links", _led_by_links(pairing, alpha, settings)
     return replace(
         joint,
@@ -70,7 +72,7 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
     stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
     (x_scale, y_scale), weight = (
         link_scales(pairing, masses @ responsibilities),
-        link_weight(pairing, settings.alpha or ALPHA),
+        link_weight(pairing, alpha),
     )
     mixture = fit_mixture(pairing, match)
     return replace(
@@ -79,7 +81,7 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
         agreement=check_cells(pairing, match),
         stability=stability,
         notes={"posterior": float(not settings.balance)},
-        doubts=_doubts(stability),
+        doubts=_doubts(stability) + ((_WEAK,) if soundness(match) < 0.5 else ()),
     )
 
 

@@ -20,7 +20,7 @@ from scmrec.geometry import Geometry, Points, build_geometry, coordinates
 from scmrec.models._sample import Sample, take_sample
 
 # Single cells are noisy here, so it takes more of them than on geometry alone to see a rare type.
-_SAMPLE = 8192
+_SAMPLE = 12_000
 # In this many dimensions, metric="auto" takes the trailing ones for noise.
 _MANY_AXES = 16
 # An axis's noise, as a share of the lower quartile of the variances. Under 1, a flat spectrum stays flat.
