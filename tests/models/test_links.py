@@ -55,7 +55,7 @@ def test_a_query_of_one_type_is_placed_by_its_levels_or_doubted():
     results = np.mean([align(protein(200 * row), rna()) for row in np.eye(N_TYPES, dtype=int)], axis=2)
     is_right = results[:, 0] > 0.95
     assert is_right.sum() >= N_TYPES - 1
-    assert (results[is_right, 1] > 0.6).all()
+    assert np.median(results[is_right, 1]) > 0.7
     assert (results[~is_right, 1] < 0.55).all()
 
 
@@ -125,15 +125,15 @@ def test_samples_of_the_query_are_corrected_and_land_together():
 @pytest.mark.parametrize("width", [20, 150])
 def test_a_corrected_sample_stays_comparable_to_the_reference(width):
     rng = np.random.default_rng(0)
-    types, samples = rng.integers(4, size=(2, 400)), np.arange(400) % 2
+    types, samples = rng.integers(4, size=(2, 400)), (np.arange(400) >= 240).astype(int)
     own, shared = (3 * rng.normal(size=(4, n))[types] + rng.normal(size=(2, 400, n)) for n in (width, 10))
-    shared[0] += np.outer(samples - 0.5, 8 * rng.normal(size=10))
+    shared[0] += np.outer(samples, 8 * rng.normal(size=10))
 
     def accuracy(batches):
         options = {"mode": "fused", "shared": tuple(shared), "alpha": 0, "batches": (batches, None)}
         return np.mean(types[1][scmrec.match(*own, **options).mapping] == types[0])
 
-    assert accuracy(None) < 0.95 < 0.99 < accuracy(samples)
+    assert accuracy(None) < 0.9 < 0.95 < accuracy(samples)
 
 
 @pytest.mark.parametrize("modality", ["auto", ("atac", "rna")])

@@ -5,6 +5,7 @@ what all types have in common they scatter around 0, so a query's mean level say
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,16 +23,29 @@ _FEATURES, _PARTS = 11, 3.6
 _LEVEL_WEIGHT, _HALF_LEVELS = 2.2, 100
 # Cells of one type differ too, for reasons that no reference shows: by this share of what types do.
 _WITHIN = 0.27
-# The precision of the prior on the slope, in units of its expected value.
+# The precision of the prior on the slope, in units of its usual value.
+# Without it, the noise within one type would be magnified to match all types.
 _SLOPE_PRECISION = 15.0
+# The least share of the query's spread that the reference is expected to explain.
+_SHARED_SPREAD = 0.3
 # A link's own slope leaves 1 once its signal has this share of its noise's variance, plus that of all links'.
 _LINK_PRIOR, _NOISE_FLOOR = 0.1, 0.3
-# The query's share in the parts' proportions; the rest stays the reference's.
-_ADAPTATION = 0.3
 # Starts that each favour one region of the reference, how strongly, and how sharply they first match.
 _STARTS, _FAVOUR, _FIRST_SHARPNESS = 16, 8.0, 4.0
 _ROUNDS, _DAMPING = 10, 0.4
+# A single part's scores count for this many times its share of the fit.
 _SHARPNESS = 1.3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Some plans under the slope `s` and the offsets that suit each best."""
+
+    slopes: Floats
+    #: In nats, how much better each fits than no match does.
+    fits: Floats
+    #: Plans by query parts by reference parts: the tempered log likelihood, up to a constant in each row.
+    scores: Floats
 
 
 @dataclass(frozen=True)
@@ -68,58 +82,46 @@ class Calibration:
             levels @ levels.T,
         )
 
-    def assess(self, plans: Floats) -> tuple[Floats, Floats, Floats]:
-        """For a stack of plans whose rows sum to 1: the slope, the log posterior, and each part's scores."""
+    @cached_property
+    def usual_slope(self) -> float:
+        """The slope that is expected before any match. A query that varies much has a steeper one."""
+        own = self.profiles
+        spreads = own.masses @ squared_norms(self.query), own.reference_masses @ squared_norms(self.reference)
+        return max(own.slope, _SHARED_SPREAD * float(spreads[0] / (spreads[1] or np.inf)) ** 0.5)
+
+    def assess(self, plans: Floats) -> Assessment:
+        """Calibrate each of a stack of plans, whose rows sum to 1."""
         own, n_features = self.profiles, len(self.slopes)
         products, gram = self.query @ self.reference.T, self.reference @ self.reference.T
         matched, lengths = own.masses @ plans, gram.diagonal()
-        # Each misfit is a quadratic in the slope: of the contrasts between parts, and of the mean level.
-        totals = (
-            np.array(
-                [
-                    own.masses @ squared_norms(self.query)
-                    + _WITHIN * own.slope**2 * (own.reference_masses @ lengths),
-                    0 if own.levels is None else squared_norms(own.levels[0]),
-                ]
-            )[:, None]
-            + 1e-12
-        )
-        linear = np.stack([np.einsum("c,ck,sck->s", own.masses, products, plans), matched @ self.with_level])
-        square = np.stack(
-            [
-                matched @ lengths - np.sum(matched @ gram * matched, 1),
-                np.sum(matched @ self.levels * matched, 1),
-            ]
-        )
+        # Two misfits, each a quadratic in the slope: of the contrasts between parts, and of the mean level.
+        within = _WITHIN * self.usual_slope**2 * (own.reference_masses @ lengths)
+        level = 0 if own.levels is None else squared_norms(own.levels[0])
+        totals = np.array([[own.masses @ squared_norms(self.query) + within], [level]]) + 1e-12
+        linear = np.stack([(products * plans).sum(axis=2) @ own.masses, matched @ self.with_level])
+        square = np.stack([matched @ lengths - _form(matched, gram), _form(matched, self.levels)])
         counts = np.array(
             [[_PARTS * min(_FEATURES, n_features)], [_LEVEL_WEIGHT / (1 / n_features + 1 / _HALF_LEVELS)]]
         )
-        misfits, prior = totals, _SLOPE_PRECISION / own.slope
+        misfits, prior = totals, _SLOPE_PRECISION / self.usual_slope
         for _ in range(2):
-            precisions = counts / misfits
-            slope = ((precisions * linear).sum(0) + prior) / (
-                (precisions * square).sum(0) + prior / own.slope
-            )
-            slope = np.maximum(slope, 1e-3)
+            rise, run = ((counts / misfits * each).sum(axis=0) for each in (linear, square))
+            slope = np.maximum((rise + prior) / (run + prior / self.usual_slope), 1e-3)
             misfits = np.maximum(totals - 2 * slope * linear + slope**2 * square, 1e-6 * totals)
-        fit = -(counts * np.log(misfits / totals)).sum(0) - _SLOPE_PRECISION * (slope / own.slope - 1) ** 2
-        s, (by_contrast, by_level) = slope[:, None], (counts / misfits * slope)[..., None]
-        columns = by_contrast * s * (matched @ gram - lengths / 2) + by_level * (
-            self.with_level - s * matched @ self.levels
-        )
-        scores = (by_contrast[..., None] * products + columns[:, None]) * (_SHARPNESS / _PARTS)
-        return slope, fit / 2, scores
-
-    def proportions(self, plans: Floats) -> Floats:
-        """The prior of each reference part, once the query's composition is known."""
-        usual = self.profiles.reference_masses
-        return np.asarray(usual + _ADAPTATION * (self.profiles.masses @ plans - usual))
+        fits = (
+            (counts * np.log(totals / misfits)).sum(axis=0)
+            - _SLOPE_PRECISION * (slope / self.usual_slope - 1) ** 2
+        ) / 2
+        by_contrast, by_level = (counts / misfits * slope)[..., None] * (_SHARPNESS / _PARTS)
+        columns = by_contrast * slope[:, None] * (matched @ gram - lengths / 2)
+        columns += by_level * (self.with_level - slope[:, None] * matched @ self.levels)
+        return Assessment(slope, fits, by_contrast[..., None] * products + columns[:, None])
 
     def relearnt(self, plan: Floats) -> Self:
         """With each link's slope estimated on this plan. It may turn a link round, or silence it."""
         own = self.profiles
         expected = plan @ own.reference
-        expected = self.assess(plan[None])[0] * (expected - own.masses @ expected)
+        expected = self.assess(plan[None]).slopes * (expected - own.masses @ expected)
         noise = own.masses @ (own.query - self.slopes * expected) ** 2
         ridge = _LINK_PRIOR * (noise + _NOISE_FLOOR * noise.mean()) + 1e-30
         return self.of(
@@ -135,10 +137,10 @@ def best_plan(calibration: Calibration, penalty: Floats) -> tuple[Floats, Floats
     """
     plans = np.stack([_first_plan(calibration, matched) for matched in _compositions(calibration)])
     for _ in range(_ROUNDS):
-        scores = calibration.assess(plans)[2] + np.log(calibration.proportions(plans))[:, None] - penalty
+        scores = calibration.assess(plans).scores + np.log(calibration.profiles.reference_masses) - penalty
         plans = _DAMPING * plans + (1 - _DAMPING) * softmax(scores)
     paid = _PARTS * (plans * penalty).sum(axis=2) @ calibration.profiles.masses
-    fits = calibration.assess(plans)[1] - paid
+    fits = calibration.assess(plans).fits - paid
     best = plans[np.argmax(fits)]
     return best, np.tensordot(softmax(fits.copy()), plans, 1) - best, float(fits.max())
 
@@ -154,6 +156,10 @@ def _compositions(calibration: Calibration) -> Floats:
 
 
 def _first_plan(calibration: Calibration, matched: Floats) -> Floats:
-    places = calibration.profiles.slope * (calibration.reference - matched @ calibration.reference)
+    places = calibration.usual_slope * (calibration.reference - matched @ calibration.reference)
     costs = squared_distances(calibration.query, places) / (matched @ squared_norms(places) + 1e-30)
     return softmax(np.log(matched + 1e-9) - _FIRST_SHARPNESS * costs)
+
+
+def _form(rows: Floats, matrix: Floats) -> Floats:
+    return np.asarray(np.sum(rows @ matrix * rows, axis=1))

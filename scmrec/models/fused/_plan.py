@@ -54,13 +54,13 @@ def match_parts(pairing: Pairing, alpha: float, settings: Settings) -> PartMatch
     for _ in range(1 if settings.limits.max_points else _ROUNDS):
         if not pairing.calibrated:
             calibration = calibration.relearnt(plan)
-            scores = calibration.assess(plan[None])[2][0] - penalty
+            scores = calibration.assess(plan[None]).scores[0] - penalty
         costs = EPSILON * (scores.max(axis=1, keepdims=True) - scores)
         jobs = zip(
             trials, np.split(costs, pairing.trial_ends), np.split(plan, pairing.trial_ends), strict=True
         )
         plan = np.vstack([_fused_plan(*job, pairing.reference_parts, alpha, settings) for job in jobs])
-    choices = softmax(scores + np.log(calibration.proportions(plan)))
+    choices = softmax(scores + np.log(pairing.reference_parts.masses))
     return PartMatch(plan, choices, rivals, calibration.profiles, fit)
 
 

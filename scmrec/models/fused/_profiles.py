@@ -32,7 +32,7 @@ class Profiles:
     reference: Floats
     masses: Floats
     reference_masses: Floats
-    #: The slope of the query on the reference that is expected before any match.
+    #: The least slope of the query on the reference that is expected before any match.
     slope: float
     #: The query's mean of each feature, and the same for each reference part, both without what all types
     #: have in common. None where the sides' origins mean nothing.
