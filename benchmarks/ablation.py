@@ -15,6 +15,7 @@ from common import print_table
 
 PAIRS, NEW = r"^pair \| (?!flow)", r"^a (rarer )?type missing from the reference \| (?!flow)"
 ACROSS, ALONE = r"^pair across modalities \| \w+ \|", r"^pair on geometry alone"
+ONE_ACROSS, FEW = "^one type alone across", "^few links"
 #: For each trial: the mechanism, its cases, and the score. A score that starts with "-" should be low.
 TRIALS = [
     ("unmeasured-features", "^zero_padded", "accuracy"),
@@ -37,7 +38,20 @@ TRIALS = [
     ("enrichment", PAIRS, "-ECE"),
     ("recursion", PAIRS, "accuracy"),
     ("recursion", ACROSS, "accuracy"),
+    ("link-levels", ONE_ACROSS, "accuracy"),
+    ("link-starts", ONE_ACROSS, "accuracy"),
+    ("slope-prior", ONE_ACROSS, "accuracy"),
+    ("borrowed-cells", ONE_ACROSS, "accuracy"),
+    ("soundness", ONE_ACROSS, "-wrong and sure"),
+    ("learnt-links", FEW, "accuracy"),
+    ("fused-gromov-term", FEW, "accuracy"),
     ("fused-gromov-term", ACROSS, "accuracy"),
+    ("even-links", ACROSS, "accuracy"),
+    ("root-length", ACROSS, "accuracy"),
+    ("cell-rounds", ACROSS, "accuracy"),
+    ("noise-axes", ACROSS, "-ECE"),
+    ("link-doubt", ACROSS, "-ECE"),
+    ("part-signs", "^a type missing from the reference across", "-new: confidence"),
     ("fused-marginal", ACROSS, "accuracy"),
     ("recursion", ALONE, "accuracy"),
     ("gromov-starts", ALONE, "accuracy"),

@@ -79,6 +79,7 @@ def score(case, build, seed):
     row |= {
         "confidence": confidence[scored].mean(),
         "ECE": calibration_error(right[scored], confidence[scored]),
+        "wrong and sure": np.mean((~right & (confidence > 0.5))[scored]),
     }
     row["recalls"] = {name: right[truth == name].mean() for name in np.unique(truth[scored])}
     row["sizes"] = {name: np.sum(truth == name) for name in row["recalls"]}

@@ -8,6 +8,7 @@ from itertools import permutations
 
 import anndata
 import numpy as np
+import pandas as pd
 import subsets
 from common import data_folder
 
@@ -126,6 +127,14 @@ def with_unknown(pair, rng):
     return query, reference, options
 
 
+def with_few_links(pair, draw, rng):
+    """Only some of the reference's genes keep their names: a tenth against peaks, and else half."""
+    query, reference, options = pair()
+    is_kept = np.random.default_rng(draw).random(reference.n_vars) < (0.1 if options else 0.5)
+    names = np.where(is_kept, reference.var_names, [f"Unnamed{i}" for i in range(reference.n_vars)])
+    return query, anndata.AnnData(reference.X, reference.obs, pd.DataFrame(index=names)), options
+
+
 def derived(name, pair, quick):
     """Queries and references that are cut from a pair. `quick` keeps to a few of its types."""
     query, reference, _ = pair()
@@ -162,6 +171,8 @@ def all_cases(quick=False):
                 yield Case(f"coarse labels{across}", name, column, pair, column=column)
             for case in derived(name, pair, quick):
                 yield Case(case.kind + across, name, case.name, case.build)
+            for draw in range(2 if across and not swapped else 0):
+                yield Case(f"few links{across}", name, str(draw), partial(with_few_links, pair, draw))
             if not across:
                 yield Case("balance=1", name, "", pair, {"balance": 1})
                 yield Case("unknown labels", name, "", partial(with_unknown, pair))
