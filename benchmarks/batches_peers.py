@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 MARKERS = 30
 
 
-def joint_pca(query, reference):
+def joint_pca(query, reference, **options):
     """Both sides in one object, the query first, with scanpy's 30 components in `obsm["X_pca"]`."""
     import anndata
     import scanpy as sc
@@ -24,7 +24,7 @@ def joint_pca(query, reference):
         sc.pp.log1p(both)
     sc.pp.highly_variable_genes(both, n_top_genes=min(2000, both.n_vars), batch_key="batch", subset=True)
     sc.pp.scale(both, max_value=10)
-    sc.pp.pca(both, n_comps=30)
+    sc.pp.pca(both, n_comps=30, **options)
     return both
 
 

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+#: Starts a line of figures in the output of a timed process.
+MARK = "figures: "
+
 
 def data_folder():
     """The folder of real data, from SCMREC_DATA."""
@@ -62,11 +65,14 @@ def timed(function):
     return result, time.perf_counter() - start
 
 
+def markdown_table(rows):
+    """A list of dicts as a Markdown table."""
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns, ["---"] * len(columns), *([row.get(column, "") for column in columns] for row in rows)]
+    texts = ((f"{c:.3f}" if isinstance(c, float | np.floating) else str(c) for c in line) for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in texts)
+
+
 def print_table(rows):
     """Print a list of dicts as a Markdown table."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    print("\n| " + " | ".join(columns) + " |\n|" + " --- |" * len(columns))
-    for row in rows:
-        cells = (row.get(column, "") for column in columns)
-        text = (f"{c:.3f}" if isinstance(c, float | np.floating) else str(c) for c in cells)
-        print("| " + " | ".join(text) + " |", flush=True)
+    print(f"\n{markdown_table(rows)}", flush=True)

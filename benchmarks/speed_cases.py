@@ -1,6 +1,6 @@
 """What `speed.py` times. Each case builds its input, and returns the call to time and how to score it.
 
-Run as a script, this times one case in this process, and prints the figures as JSON.
+Run as a script, this times a list of cases in this process, and prints a line of JSON for each.
 """
 
 import gc
@@ -8,12 +8,13 @@ import json
 import statistics
 import sys
 import warnings
+from functools import cache, lru_cache
 from pathlib import Path
 
 import anndata
 import numpy as np
 import speed_peers as peers
-from common import brain_like, label_scores, load_pair, timed
+from common import MARK, brain_like, label_scores, load_pair, timed
 
 import scmrec
 
@@ -21,8 +22,13 @@ import scmrec
 SEED = 4711
 
 
-def gromov(tool, n_query, n_reference, seed=SEED):
-    x, x_types, y, y_types = brain_like(n_query, n_reference, seed=seed)
+@lru_cache(1)
+def brain(n_query, n_reference):
+    return brain_like(n_query, n_reference, seed=SEED)
+
+
+def gromov(tool, n_query, n_reference):
+    x, x_types, y, y_types = brain(n_query, n_reference)
     solvers = {
         "scmrec": lambda x, y: scmrec.match(x, y, mode="gromov").mapping,
         "quantized GW": peers.quantized_gw,
@@ -34,10 +40,12 @@ def gromov(tool, n_query, n_reference, seed=SEED):
 
 def engine(interface, mode, n_cells, balance="auto"):
     """Two views of one tissue, in 50 dimensions; shared coordinates carry a shift between the sides."""
-    z, types, y, y_types = brain_like(2 * n_cells, n_cells, seed=SEED)
+    z, types, y, y_types = brain(2 * n_cells, n_cells)
     x, x_types = z[:n_cells], types[:n_cells]
     if mode != "gromov":
         y, y_types = z[n_cells:] + np.float32(0.3), types[n_cells:]
+    if interface == "yardstick":
+        return lambda: peers.nearest_centres(x, y), None
     if interface == "arrays":
         options = {"mode": mode, "balance": balance, "shared": (x, y) if mode == "fused" else None}
         return lambda: scmrec.match(x, y, **options).mapping, lambda found: np.mean(y_types[found] == x_types)
@@ -51,11 +59,16 @@ def engine(interface, mode, n_cells, balance="auto"):
     )
 
 
+@lru_cache(1)
+def simulated(n_cells):
+    return scmrec.datasets.simulated_rna(n_cells, n_cells, n_genes=20_000, rng=SEED)
+
+
 def counts(tool, pair):
     """From counts to labels, on a real pair by name or on a simulated one of that many cells a side."""
     if isinstance(pair, int):
-        query, reference = scmrec.datasets.simulated_rna(pair, pair, n_genes=20_000, rng=SEED)
-        truth = query.obs.pop("cell_type")
+        query, reference = simulated(pair)
+        truth = query.obs["cell_type"]
     else:
         query, reference, obs = load_pair(f"batches/{pair}")
         truth = obs["cell_type"]
@@ -77,26 +90,51 @@ def backed(folder):
     return lambda: three_lines(query, reference, "cell_type", genes=genes), scorer(truth, reference)
 
 
+@cache
+def aligned(kind, n_cells):
+    """`(query, reference, genes)`: a simulated pair that has been through the three lines, or registered."""
+    genes, datasets = None, scmrec.datasets
+    if kind == "slices":
+        query, reference = datasets.simulated_slices(n_cells, n_cells, rng=SEED)
+        scmrec.tl.mrec_register(query, reference)
+        return query, reference, genes
+    if kind == "atac":
+        query, reference, genes = datasets.simulated_atac_rna(n_cells, n_cells, depth=1000, rng=SEED)
+    else:
+        query, reference = datasets.simulated_rna(n_cells, n_cells, rng=SEED)
+    three_lines(query, reference, "cell_type", genes=genes)
+    query.obs["sample"] = np.arange(n_cells) % 20
+    return query, reference, genes
+
+
 def function(name, n_cells):
-    """One public function, on simulated RNA that has been through the steps before it."""
+    """One public function, on simulated cells that have been through the steps before it."""
     import matplotlib
 
     matplotlib.use("Agg")
-    query, reference = scmrec.datasets.simulated_rna(n_cells, n_cells, rng=SEED)
-    three_lines(query, reference, "cell_type")
-    query.obs["sample"] = np.arange(n_cells) % 20
+    is_spatial = "regist" in name or "transform_points" in name
+    query, reference, table = aligned(
+        "slices" if is_spatial else "atac" if "peak" in name else "rna", n_cells
+    )
     both, one = (query, reference), (query,)
-    genes, label = list(reference.var_names[:100]), "cell_type"
+    genes, label, samples = list(reference.var_names[:100]), "cell_type", {"sample_key": "sample"}
     arguments, options = {
+        "pp.mrec_integrate": (one, {"batch_key": "sample", "key_added": "study"}),
+        "pp.mrec_reference": ((reference,), {"labels": label}),
         "tl.mrec_align": (both, {"labels": label}),
+        "tl.mrec_composition": (one, samples),
+        "tl.mrec_peak_genes": (both, {"genes": table}),
         "tl.mrec_transfer": (both, {"obs": label, "var_names": genes}),
+        "tl.mrec_transform_points": ((query, query.obsm.get("spatial")), {}),
         "pl.mrec_matching": (both, {"color": label}),
+        "pl.mrec_composition": (one, samples),
         "pl.mrec_confidence": (one, {"labels": label}),
+        "pl.mrec_novelty": (one, {}),
         "pp.magic": (one, {"var_names": genes}),
         "pp.sugar": (one, {}),
         "tl.phate": (one, {}),
-        "tl.phemd": (one, {"sample_key": "sample"}),
-        "tl.scattering": (one, {"sample_key": "sample"}),
+        "tl.phemd": (one, samples),
+        "tl.scattering": (one, samples),
     }.get(name, (both, {}))
     module, _, attribute = name.partition(".")
     call = getattr(getattr(scmrec, module), attribute)
@@ -122,20 +160,26 @@ def resident_gb(field):
 
 
 def measure(case, arguments, repeats):
+    """The figure "s" is the median of the calls after the first, or the first if there are no `repeats`."""
     call, score = globals()[case](*arguments)
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # The peak counts from here.
     before = resident_gb("VmRSS")
     result, first = timed(call)
     peak = resident_gb("VmHWM")
-    figures = {"first s": first, "peak GB": peak, "extra GB": peak - before}
+    figures = {"first s": first, "GB": peak - before}
     if score:
         figures["right"] = float(score(result))
-    if repeats:
-        figures["warm s"] = statistics.median(timed(call)[1] for _ in range(repeats))
+    del result
+    figures["s"] = statistics.median([timed(call)[1] for _ in range(repeats)] or [first])
     return figures
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(json.dumps(measure(*json.loads(sys.argv[1]))))
+    for job in json.loads(sys.argv[1]):
+        try:
+            found = measure(*job)
+        except Exception as error:  # A peer that is missing must not cost the other figures.
+            found = {"failed": f"{type(error).__name__}: {error}"[:70]}
+        print(f"{MARK}{json.dumps(found)}", flush=True)

@@ -1,4 +1,4 @@
-"""The peers that scmrec is timed against, each called as its documentation shows."""
+"""The peers that scmrec is timed against, each set up for speed."""
 
 import numpy as np
 from batches_peers import joint_pca, knn
@@ -100,6 +100,5 @@ def scanpy_harmony(query, reference, column):
     """The query's labels by scanpy's preprocessing, its `harmony_integrate` and a vote of 15 neighbours."""
     import scanpy as sc
 
-    both = joint_pca(query, reference)
-    sc.pp.harmony_integrate(both, "batch")
-    return knn(both.obsm["X_pca_harmony"], reference.obs[column])
+    both = joint_pca(query, reference, svd_solver="randomized")
+    return knn(sc.pp.harmony_integrate(both, "obs.batch", out=True, rng=0), reference.obs[column])
