@@ -124,6 +124,7 @@ def function(name, n_cells):
         "tl.mrec_align": (both, {"labels": label}),
         "tl.mrec_composition": (one, samples),
         "tl.mrec_peak_genes": (both, {"genes": table}),
+        "tl.mrec_search": (both, {"labels": label}),
         "tl.mrec_transfer": (both, {"obs": label, "var_names": genes}),
         "tl.mrec_transform_points": ((query, query.obsm.get("spatial")), {}),
         "pl.mrec_matching": (both, {"color": label}),
@@ -139,7 +140,7 @@ def function(name, n_cells):
     module, _, attribute = name.partition(".")
     call = getattr(getattr(scmrec, module), attribute)
     if module == "pl":
-        return lambda: call(*arguments, **options, show=False).figure.canvas.draw(), None
+        return lambda: np.ravel(call(*arguments, **options, show=False))[0].figure.canvas.draw(), None
     return lambda: call(*arguments, **options), None
 
 
