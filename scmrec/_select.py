@@ -19,7 +19,7 @@ def row_least(scores: Floats, k: int) -> tuple[Ints, Floats]:
     scores = np.ascontiguousarray(scores)
     n, m = scores.shape
     k = min(k, m)
-    columns, values = np.empty(n * k + 1, np.int32), np.empty(n * k + 1, scores.dtype)
+    columns, values = np.zeros(n * k + 1, np.int32), np.zeros(n * k + 1, scores.dtype)
     _fill_least(scores, k, _STRIDE * max(round((m * k) ** 0.5 / 160), k // 40 + 1), columns, values)
     return columns[:-1].reshape(n, k), values[:-1].reshape(n, k)
 

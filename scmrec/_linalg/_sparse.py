@@ -30,6 +30,8 @@ def product(rows: Any, columns: Floats) -> Floats:
     """`rows @ columns`; in float32 if the rows are sparse, which they may be by rows or by columns."""
     if not sparse.issparse(rows):
         return np.asarray(rows @ columns)
+    if rows.shape[1] != len(columns):
+        raise ValueError(f"Shapes {rows.shape} and {columns.shape} have no product.")
     add, n_out = {"csr": _gather, "csc": _scatter}[rows.format], rows.shape[0]
     panels = []
     for start in range(0, columns.shape[1], _WIDTH):

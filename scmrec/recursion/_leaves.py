@@ -19,7 +19,7 @@ _EPSILON = 0.004
 # Sweeps beyond these gain less than matching the leaves anew does.
 _SWEEPS = 60
 # The cost that pads a short row.
-_NEVER = 1e30
+_NEVER = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
