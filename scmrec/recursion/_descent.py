@@ -31,6 +31,9 @@ _LARGE = 2**16
 _CHEAP_ENTRIES, _LEAST_PARTNERS = 2**23, 16
 # Polish moves mass only between neighbours. With few parts, 2-D data stay 20% above the least cost.
 _FINE_PARTS, _SMALLEST_PART = 256, 8
+# A row's few entries stand for no more than about this many cells of a label. Those of a larger one weigh
+# more, or its fringe would go to any small label beside it.
+_SEEN = 8192
 _SHORTLISTED_PAIRS = 2**22
 _QUERY_SAMPLE, _REFERENCE_SAMPLE = 64, 4096
 
@@ -42,6 +45,9 @@ def descend(
     rules = _rules(joint, settings, rng)
     free = rules.balance < 1 and joint.prior is not None
     masses = reference.weights * joint.prior if free else reference.weights  # type: ignore[operator]
+    if free and rules.balance == 0 and reference.labels is not None:
+        sizes = np.bincount(reference.labels + 1)[reference.labels + 1]
+        masses = masses * np.where(reference.labels >= 0, np.maximum(sizes / _SEEN, 1), 1)
     x = pin_anchors(joint.x, joint.y, query.labels, reference.labels)
     tags = (None, None) if joint.group_cost is None else (joint.group_cost.rows, joint.group_cost.groups)
     root = Task(
@@ -50,7 +56,7 @@ def descend(
     )
     if rules.balance == 1 and not rules.is_leaf(len(x), len(masses)):
         return _balanced(root, rules, rng)
-    return assemble(_solve(rules, ([root], rng)), query.weights, len(masses))
+    return assemble(_solve(rules, ([root], rng), is_root=True), query.weights, len(masses))
 
 
 def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
@@ -71,12 +77,14 @@ def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
     return coupling
 
 
-def _solve(rules: Rules, job: tuple[list[Task], np.random.Generator]) -> list[Piece]:
+def _solve(
+    rules: Rules, job: tuple[list[Task], np.random.Generator], *, is_root: bool = False
+) -> list[Piece]:
     """Match a stack of leaves, or split one larger task and recurse."""
     tasks, rng = job
     if rules.is_leaf(len(tasks[0].query), len(tasks[0].reference)):
         return match_leaves(tasks, rules)
-    return _solve_children(tasks[0], split(tasks[0], rules, rng), rules, rng)
+    return _solve_children(tasks[0], split(tasks[0], rules, rng, is_root=is_root), rules, rng)
 
 
 def _solve_children(task: Task, children: list[Child], rules: Rules, rng: np.random.Generator) -> list[Piece]:

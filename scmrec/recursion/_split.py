@@ -28,12 +28,20 @@ _PART_EPSILON = 0.002
 _MOST_PARTNERS = 8
 # A free part ignores partners that get less than this share of its mass.
 _LEAST_SHARE = 0.25
+# A label of less than this share of the mass would have about one cell in the partitioner's sample.
+_RARE = 1e-3
 
 
-def split(task: Task, rules: Rules, rng: np.random.Generator) -> list[Child]:
+def split(task: Task, rules: Rules, rng: np.random.Generator, *, is_root: bool = False) -> list[Child]:
     """One child for each part of the query."""
     query, reference = task.query, task.reference
-    parts = cut(query.points, count_parts(len(query), len(reference), rules), rules, rng)
+    parts = cut(
+        query.points,
+        count_parts(len(query), len(reference), rules),
+        rules,
+        rng,
+        _rare_centres(reference) if is_root else None,
+    )
     groups = group(parts.labels, len(parts))
     if rules.balance < 1 and np.ptp(parts.centres, axis=0).max() == 0 == np.ptp(query.points, axis=0).max():
         # Identical cells all want the same few neighbours, and no cut would narrow their choice.
@@ -61,15 +69,20 @@ def split(task: Task, rules: Rules, rng: np.random.Generator) -> list[Child]:
     return [Child(rows, cells, reference.masses[cells]) for rows, cells in zip(groups, choices, strict=True)]
 
 
-def cut(points: Floats, n_parts: int, rules: Rules, rng: np.random.Generator) -> Parts:
-    """The partitioner's parts, drawn on a sample and extended to all points."""
+def cut(
+    points: Floats, n_parts: int, rules: Rules, rng: np.random.Generator, more: Floats | None = None
+) -> Parts:
+    """The partitioner's parts, drawn on a sample and extended to all points, and those of `more` centres."""
     sample = sample_rows(len(points), max(_LEAST_SAMPLE, _SAMPLE_PER_PART * n_parts), rng)
     drawn = fit_parts(rules.partitioner, points[sample], n_parts, rng)
-    labels = drawn.labels if len(sample) == len(points) else nearest(points, drawn.centres)
-    sizes = np.bincount(labels, minlength=len(drawn))
+    labels, centres = drawn.labels, drawn.centres
+    if len(sample) < len(points):
+        centres = centres if more is None else np.concatenate([centres, more])
+        labels = nearest(points, centres)
+    sizes = np.bincount(labels, minlength=len(centres))
     if sizes.max() > _LARGEST_SHARE * len(points):
         return slices(points, min(n_parts, len(points)))
-    return Parts((np.cumsum(sizes > 0) - 1)[labels], drawn.centres[sizes > 0], drawn.overlap)
+    return Parts((np.cumsum(sizes > 0) - 1)[labels], centres[sizes > 0], drawn.overlap)
 
 
 def count_parts(n: int, m: int, rules: Rules) -> int:
@@ -79,6 +92,24 @@ def count_parts(n: int, m: int, rules: Rules) -> int:
     n_leaves = max(2, n / (_FILL * rules.leaf_size), min(n, m / (4 * max(rules.leaf_size, rules.reach))))
     depth = ceil(log(n_leaves, _MOST_PARTS))
     return min(ceil(n_leaves ** (1 / depth)), n)
+
+
+def _rare_centres(reference: Cells) -> Floats | None:
+    """The means of the labels that a sample would miss.
+
+    Without a part of its own such a type is cut up, and some query cells never meet their kind.
+    """
+    if reference.labels is None:
+        return None
+    places = reference.labels + 1
+    shares = np.bincount(places, reference.masses) / reference.masses.sum()
+    shares[0] = 0
+    rare = np.flatnonzero((shares > 0) & (shares < _RARE))
+    if not len(rare):
+        return None
+    rare = np.sort(rare[np.argsort(shares[rare], kind="stable")[:_MOST_PARTS]])
+    rows = np.flatnonzero(np.isin(places, rare))
+    return part_means(reference.points[rows], rare.searchsorted(places[rows]), len(rare))
 
 
 def _mean(cells: Cells) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
-from scmrec import tl
+from scmrec import match, tl
 
 RARE = 3
 
@@ -35,3 +35,20 @@ def test_a_type_that_is_rare_only_in_the_query_gains_few_stray_cells():
 
     assert called[is_rare].mean() > 0.8
     assert is_rare[called].mean() > 0.8
+
+
+def test_a_type_that_is_rare_on_both_sides_gains_few_stray_cells():
+    called, is_rare = label(side(100_000, 30, 4, 1), side(200_000, 60, 4, 2))
+
+    assert called[is_rare].mean() > 0.5
+    assert is_rare[called].mean() > 0.9
+
+
+def test_the_descent_does_not_cut_up_a_rare_type():
+    rng = np.random.default_rng(0)
+    centres, types = 1.2 * rng.normal(size=(12, 30)), np.r_[np.zeros(20, int), rng.integers(1, 12, 30_000)]
+    x, y = centres[types] + rng.normal(size=(2, len(types), 30))
+
+    mapping = match(x, y, mode="wasserstein", labels=types, correct=False, leaf_size=64).mapping
+
+    assert (types[mapping[:20]] == 0).mean() > 0.8
