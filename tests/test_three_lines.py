@@ -49,7 +49,9 @@ def test_real_batches_are_labelled_and_can_be_saved(real_pair, tmp_path):
     for name in BATCHES:
         query, reference, truth = real_pair(f"batches/{name}")
         labels, types = three_lines(query, reference), np.asarray(truth["cell_type"], str)
-        accuracies.append((labels == types)[np.isin(types, reference.obs["cell_type"])].mean())
+        accuracies.append(
+            (labels == types)[np.isin(types, np.asarray(reference.obs["cell_type"], str))].mean()
+        )
         for adata in (query, reference):
             adata.write_h5ad(tmp_path / "saved.h5ad")
     query.write_zarr(tmp_path / "query.zarr")
