@@ -2,8 +2,8 @@
 
 python benchmarks/calibration_links.py
 
-It prints `_WEIGHTS` of `scmrec.models.fused._check`: a logistic regression of whether a part of the query is
-of a type that was removed from the reference. Paired data have one composition on both sides, which real
+It prints `_WEIGHTS` of `scmrec.models.fused._check`: the agreement is fitted to be near 0 for a type that was
+removed from the reference, and else near 1. Paired data have one composition on both sides, which real
 samples do not, so each case is also run with the query's types thinned at random.
 """
 
@@ -14,7 +14,8 @@ import accuracy
 import numpy as np
 import pandas as pd
 from common import print_table
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from scmrec.models.fused import _check
@@ -22,8 +23,8 @@ from scmrec.models.fused import _check
 # The states of one cell line are no types, and 40 cells have no parts.
 CASES = r"^(pair|a type missing from the reference) across modalities \| (?!scicar|pbmc_multiome)"
 SIGNS = ["correlation", "distance", "crowding"]
-# The prior odds that a cell is of a type which the reference lacks.
-NEW = 0.05
+# How much the cells of removed types count beside all others.
+NEW = 0.3
 
 
 def signs_of(case, is_thinned, rng):
@@ -43,20 +44,28 @@ def signs_of(case, is_thinned, rng):
     return table.assign(pair=case.pair.removesuffix(" swapped"), case=f"{case.pair} {case.name} {is_thinned}")
 
 
-def stacked(table):
-    """Each part twice: its signs, whether the row is of its new cells, and their weight."""
-    weights = np.r_[NEW * table["new"] / table["new"].sum(), table["known"] / table["known"].sum()]
-    return np.vstack([table[SIGNS]] * 2), np.repeat([1, 0], len(table)), 1000 * weights
+def doubt(table, weights):
+    return expit(table[SIGNS].to_numpy() @ weights[:-1] + weights[-1])
 
 
 def fit(table):
-    return LogisticRegression().fit(*stacked(table))
+    signed = (table["known"] / table["known"].sum() - NEW * table["new"] / table["new"].sum()).to_numpy()
+    # The score is nearly flat, and a fit on a few pairs would give up any sign that one of them does not need.
+    bounds = [(5, 8), (2.5, 4), (4, 6), (-10, -5)]
+    return minimize(
+        lambda weights: 100 * signed @ doubt(table, weights), np.mean(bounds, axis=1), bounds=bounds
+    ).x
 
 
 def scores(table):
     removed = [own for _, own in table.groupby("case") if own["new"].any()]
     areas = [
-        roc_auc_score(stacked(t)[1], np.tile(t["doubt"], 2), sample_weight=stacked(t)[2]) for t in removed
+        roc_auc_score(
+            np.repeat([1, 0], len(own)),
+            np.tile(own["doubt"], 2),
+            sample_weight=np.r_[own["new"], own["known"]],
+        )
+        for own in removed
     ]
     return {
         "new: agreement": 1 - np.average(table["doubt"], weights=table["new"]),
@@ -65,16 +74,16 @@ def scores(table):
     }
 
 
-def predicted(table, model):
-    return table.assign(doubt=model.predict_proba(table[SIGNS].to_numpy())[:, 1])
+def predicted(table, weights):
+    return table.assign(doubt=doubt(table, weights))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     generator, cases = np.random.default_rng(0), accuracy.chosen(True, CASES)
     parts = pd.concat([signs_of(case, thinned, generator) for case in cases for thinned in (False, True)])
-    model = fit(parts)
-    print(_check.__name__, np.r_[model.coef_[0], model.intercept_].round(2))
+    fitted = fit(parts)
+    print(_check.__name__, fitted.round(1))
     left_out = [predicted(own, fit(parts[parts["pair"] != name])) for name, own in parts.groupby("pair")]
-    rows = {"all pairs": predicted(parts, model), "the other pairs": pd.concat(left_out)}
+    rows = {"all pairs": predicted(parts, fitted), "the other pairs": pd.concat(left_out)}
     print_table([{"fitted on": name, **scores(table)} for name, table in rows.items()])
