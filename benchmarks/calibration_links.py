@@ -50,8 +50,8 @@ def doubt(table, weights):
 
 def fit(table):
     signed = (table["known"] / table["known"].sum() - NEW * table["new"] / table["new"].sum()).to_numpy()
-    # The score is nearly flat, and a fit on a few pairs would give up any sign that one of them does not need.
-    bounds = [(5, 8), (2.5, 4), (4, 6), (-10, -5)]
+    # The score is nearly flat, and without bounds a fit on a few pairs would give some signs up.
+    bounds = [(5, 8), (2.5, 4), (4, 6), (-9, -5)]
     return minimize(
         lambda weights: 100 * signed @ doubt(table, weights), np.mean(bounds, axis=1), bounds=bounds
     ).x

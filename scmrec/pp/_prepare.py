@@ -47,8 +47,8 @@ def mrec_prepare(
     reference
         The cells to match them to.
     modality
-        `"rna"`, `"atac"`, `"protein"`, `"activity"` for gene activity or methylation, or `"other"` for values
-        that are used as they are. `"auto"` goes by `var["feature_types"]`, the features' names and the values.
+        `"rna"`, `"atac"`, `"protein"`, `"activity"` for gene activity or methylation, or `"other"` for
+        values that are used as they are. `"auto"` goes by `var["feature_types"]`, names and values.
     layer
         The layer to read in place of `X`. RNA may be counts or log-normalised. If `X` is scaled and no
         layer is named, `.raw` or a layer of counts is read.

@@ -142,7 +142,12 @@ def test_two_markers_orient_a_symmetric_tissue(in_obsm):
 
 @pytest.mark.parametrize(
     ("name", "genome", "least"),
-    [("snare_cortex", "mm10", 0.58), ("bmmc_granja", "hg19", 0.88), ("pbmc_teaseq", None, 0.78)],
+    [
+        ("snare_cortex", "mm10", 0.62),
+        ("bmmc_granja", "hg19", 0.97),
+        ("pbmc_teaseq", None, 0.78),
+        ("pbmc10k_cite", None, 0.94),
+    ],
 )
 def test_real_pairs_without_a_warning(real_pair, data_folder, name, genome, least):
     query, reference, truth = real_pair(f"modalities/{name}")

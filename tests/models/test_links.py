@@ -1,5 +1,7 @@
 """Fused mode on linked features: simulated antibodies against RNA, with the troubles of real panels."""
 
+import warnings
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -57,6 +59,17 @@ def test_a_query_of_one_type_is_placed_by_its_levels_or_doubted():
     assert is_right.sum() >= N_TYPES - 1
     assert np.median(results[is_right, 1]) > 0.7
     assert (results[~is_right, 1] < 0.55).all()
+
+
+def test_anchors_settle_a_type_that_the_levels_cannot_place():
+    query, reference = protein([0, 0, 200, 0, 0, 0], slopes=0.15), rna()
+    with pytest.warns(AlignmentWarning) as caught:
+        assert align(query, reference)[1].mean() < 0.3
+    assert any("hardly bear the match out" in str(each.message) for each in caught)
+    query.obs["known"] = query.obs["type"].where(np.arange(200) < 4)
+    with warnings.catch_warnings(action="ignore", category=AlignmentWarning):
+        assert align(query, reference, anchors="known")[0].mean() > 0.95
+    assert not any("hardly bear" in doubt for doubt in query.uns["mrec"]["doubts"])
 
 
 def test_a_query_of_one_lineage_is_not_spread_over_the_others():
@@ -165,3 +178,23 @@ def test_a_handful_of_links_is_checked_too():
     with pytest.warns(AlignmentWarning) as caught:
         align(shifted, rna(depth=20_000))
     assert "no better than shuffled" in str(caught[0].message)
+
+
+def test_places_stay_in_their_group_against_another_studys_rna(real_pair):
+    query, _, truth = real_pair("modalities/pbmc_teaseq")
+    reference = real_pair("batches/pbmc_ifnb_13types")[1]
+    scmrec.pp.mrec_prepare(query, reference)
+    scmrec.tl.mrec_align(query, reference, labels="cell_type")
+    is_called, is_monocyte = (
+        side.str.contains("Mono") for side in (query.obs["mrec_cell_type"], truth["cell_type"])
+    )
+    assert np.mean(is_called == is_monocyte) > 0.98
+
+
+def test_one_shallow_anchor_of_each_type_does_no_harm(real_pair, data_folder):
+    query, reference, truth = real_pair("modalities/snare_cortex")
+    query, types = query[::2].copy(), truth["cell_type"][::2]
+    query.obs["known"] = types.groupby(types, observed=True).head(1)
+    scmrec.pp.mrec_prepare(query, reference, genes=data_folder / "annotation" / "genes_mm10.tsv.gz")
+    scmrec.tl.mrec_align(query, reference, labels="cell_type", anchors="known")
+    assert np.mean(query.obs["mrec_cell_type"].astype(str) == types.astype(str)) > 0.57

@@ -36,8 +36,11 @@ def _scores_genes(side: Assay, rna: Assay, given: str) -> bool:
         return 2 * len(shared_features(side, rna)[2]) > min(len(side.names), len(rna.names))
     if given != "auto" or side.modality != "rna" or _gini(levels := _levels(side)) > _EVEN + _SILENT:
         return False
+    # Comparing names takes longer than all else here.
+    if _gini(of_rna := _levels(rna)) < _gini(levels) + _MORE_EVEN - _SILENT / 2:
+        return False
     own, others, _ = shared_features(side, rna)
-    both = np.stack([levels[own], _levels(rna)[others]])
+    both = np.stack([levels[own], of_rna[others]])
     both = both[:, both.all(axis=0)]
     is_even = both.shape[1] > PANEL and _gini(both[0]) < min(_EVEN, _gini(both[1]) - _MORE_EVEN)
     return is_even and not is_scaled(side)

@@ -95,8 +95,10 @@ class Calibration:
         products, gram = self.query @ self.reference.T, self.reference @ self.reference.T
         matched, lengths = own.masses @ plans, gram.diagonal()
         # Two misfits, each a quadratic in the slope: of the contrasts between parts, and of the mean level.
-        within = _WITHIN * self.usual_slope**2 * (own.reference_masses @ lengths)
-        level = 0 if own.levels is None else squared_norms(own.levels[0])
+        within = level = 0.0
+        if own.levels is not None:
+            within = _WITHIN * self.usual_slope**2 * float(own.reference_masses @ lengths)
+            level = float(squared_norms(own.levels[0]))
         totals = np.array([[own.masses @ squared_norms(self.query) + within], [level]]) + 1e-12
         linear = np.stack([(products * plans).sum(axis=2) @ own.masses, matched @ self.with_level])
         square = np.stack([matched @ lengths - _form(matched, gram), _form(matched, self.levels)])

@@ -15,7 +15,7 @@ _AXES = 32
 _EXACT_BANDWIDTH = 0.05
 # A cell is placed in at most so many groups, from this probability on, with so many partners in each.
 _PLACES, _LEAST_SHARE, _PARTNERS = 3, 0.01, 10
-# What it costs to leave the group, in nats, where a single cell's links say nothing.
+# What it costs to leave the group, in nats.
 _GROUP_PRICE = 30.0
 # No other place has more than this share of the first.
 _RUNNER_UP = 0.9
@@ -26,7 +26,7 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
 
     The place is the expected centre of the cell's part in that group, plus a linear map of what the
     components leave unexplained, which keeps cells apart within a part. The comparable coordinates stand
-    beside these, at the size that `scales` give them.
+    beside these, at the size that `scales` give them. Where those are precise, a cell has one place.
     """
     x, y, centres, belongs = pairing.x, pairing.y, pairing.places, pairing.belongs
     cells, gain = mixture.cells(x.own, x.shared), mixture.gain
@@ -42,7 +42,7 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
         block = mixture.cells(x.frame(x.all_own[rows]), x.all_shared[rows])
         responsibilities = mixture.responsibilities(block)
         posterior = responsibilities @ mixture.meanings
-        origins, chosen, shares = _likely(posterior @ belongs)
+        origins, chosen, shares = _likely(posterior @ belongs, 1 if pairing.is_precise else _PLACES)
         within = posterior[origins] * belongs.T[chosen]
         places = within @ bases / within.sum(axis=1, keepdims=True)
         places += (block @ gain - responsibilities @ usual + scales[0](x.all_shared[rows]) @ link_axes)[
@@ -55,20 +55,20 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
 
     blocks = parallel_map(embed_query, row_blocks(len(x.all_own), 4 * len(centres)))
     origins, chosen, shares, places = map(np.concatenate, zip(*blocks, strict=True))
-    prices = _GROUP_PRICE * (1 - pairing.precision) * (1 - np.eye(belongs.shape[1], dtype=np.float32))
+    prices = np.pad(_GROUP_PRICE * (1 - np.eye(belongs.shape[1], dtype=np.float32)), (0, 1))
     return JointEmbedding(
         places,
         map_rows(embed_reference, len(y.all_own), 4 * len(axes)),
         alternatives=Alternatives(origins, shares),
         bandwidth=_EXACT_BANDWIDTH if pairing.exactness > 1 else None,
         max_partners=_PARTNERS,
-        group_cost=GroupCost(np.pad(prices, (0, 1)), chosen, pairing.reference_groups()),
+        group_cost=None if pairing.is_precise else GroupCost(prices, chosen, pairing.reference_groups()),
     )
 
 
-def _likely(probabilities: Floats) -> tuple[Ints, Ints, Floats]:
+def _likely(probabilities: Floats, n_places: int) -> tuple[Ints, Ints, Floats]:
     """The rows and columns of each row's largest entries, and their shares of the row."""
-    order = np.argsort(-probabilities, axis=1)[:, :_PLACES]
+    order = np.argsort(-probabilities, axis=1)[:, :n_places]
     shares = np.take_along_axis(probabilities, order, 1)
     shares[:, 1:] *= shares[:, 1:] >= _LEAST_SHARE
     first, others = shares[:, :1], shares[:, 1:]

@@ -95,8 +95,9 @@ def _meanings(pairing: Pairing, match: PartMatch, responsibilities: Floats) -> F
     """A cell may surely belong to a component that the links could as well have given to another part."""
     held = responsibilities.T * pairing.x.sample.masses + 1e-12
     sizes = held.sum(axis=1)
-    others = pairing.by_cell(_LINK_SAY * match.choices + match.rivals).mean(axis=0)
-    meanings = np.maximum(held @ others / sizes[:, None] + (1 - _LINK_SAY) * np.eye(len(held)), 0)
+    say = 0 if pairing.is_precise else _LINK_SAY
+    others = pairing.by_cell(say * match.choices + match.rivals).mean(axis=0)
+    meanings = np.maximum(held @ others / sizes[:, None] + (1 - say) * np.eye(len(held)), 0)
     meanings /= meanings.sum(axis=1, keepdims=True)
     counts = np.stack([sizes * len(others), np.bincount(pairing.reference_parts.members)])
     n_cells = (counts @ pairing.belongs).min(axis=0)[pairing.groups]

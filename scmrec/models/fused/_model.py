@@ -80,7 +80,7 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
         shown=shown_space(pairing, mixture),
         agreement=check_cells(pairing, match),
         stability=stability,
-        notes={"posterior": float(not settings.balance)},
+        notes={"posterior": float(not (settings.balance or pairing.is_precise))},
         doubts=_doubts(stability) + ((_WEAK,) if soundness(match) < 0.5 else ()),
     )
 

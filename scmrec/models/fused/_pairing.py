@@ -60,6 +60,11 @@ class Pairing:
     #: Whether they change along each side's own geometry.
     related: bool
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether a cell's own comparable values say more of its place than its part's plan does."""
+        return self.precision > 0.5
+
     @cached_property
     def reference_links(self) -> Floats:
         """The mean comparable coordinates of each of the reference's parts."""

@@ -21,8 +21,11 @@ from scmrec.models.fused._profiles import Profiles, part_profiles
 _BALANCE = 0.6
 # Turns of learning the links and matching.
 _ROUNDS = 3
-# What it costs to send an anchored part to another label, in nats.
-_ANCHOR_PRICE = 100.0
+# What it costs to send a part to another label than its anchors have, in nats; and within how many part
+# radii, squared, an anchor counts.
+_ANCHOR_PRICE, _ANCHOR_REACH = 8.0, 6.0
+# What an anchor adds to the evidence for a match, in nats.
+_ANCHOR_EVIDENCE = 2.0
 # The share of the reference's own masses that stays in the unit of its distances.
 _KEPT = 0.02
 
@@ -61,6 +64,7 @@ def match_parts(pairing: Pairing, alpha: float, settings: Settings) -> PartMatch
         )
         plan = np.vstack([_fused_plan(*job, pairing.reference_parts, alpha, settings) for job in jobs])
     choices = softmax(scores + np.log(pairing.reference_parts.masses))
+    fit += _ANCHOR_EVIDENCE * np.count_nonzero(pairing.x.sample.labels >= 0)
     return PartMatch(plan, choices, rivals, calibration.profiles, fit)
 
 
@@ -94,5 +98,5 @@ def _against_anchors(pairing: Pairing, query: Clusters) -> Floats:
     rows = np.flatnonzero([] if anchors is None else anchors >= 0)
     ruled_out = np.zeros((len(rows), len(pairing.reference_parts.masses)), np.float32)
     bind_anchors(ruled_out, None if anchors is None else anchors[rows], labels, 1)
-    near = query.kernel(1.0)[:, query.members[rows]]
+    near = query.kernel(_ANCHOR_REACH)[:, query.members[rows]]
     return np.asarray(near @ ruled_out / np.maximum(near.sum(axis=1, keepdims=True), 1), np.float32)
