@@ -24,8 +24,8 @@ from scmrec.recursion._task import Cells, Child, Rules, Task
 # exactness: a wider choice for free cells, and more rounds of polish for balanced ones.
 _CHEAP_PAIRS = 2**24
 _MOST_ROUNDS = 4
-# A balanced descent of more query cells takes smaller, entropic leaves, and no polish unless it is to be
-# sharp. That is several times as fast, and adds up to 3% to the distortion.
+# A balanced descent of more query cells takes smaller, entropic leaves and no polish. That is three to ten
+# times as fast, and adds about 3% to the distortion.
 _LARGE = 2**16
 # Beyond this many entries the coupling is most of a run's memory, and its rows are kept shorter.
 _CHEAP_ENTRIES, _LEAST_PARTNERS = 2**23, 16
@@ -68,7 +68,7 @@ def _balanced(root: Task, rules: Rules, rng: np.random.Generator) -> csr_array:
 
     n_parts = rules.n_clusters or int(np.clip(len(x) // _SMALLEST_PART, 2, _FINE_PARTS))
     coupling = couple(split(root, replace(rules, n_clusters=n_parts), rng))
-    if len(x) > _LARGE and rules.bandwidth is not None:
+    if len(x) > _LARGE:
         return coupling
     for turn in range(np.clip(_CHEAP_PAIRS // (len(x) * rules.leaf_size), 1, _MOST_ROUNDS)):
         # Cells trade partners with those that go to the same place, then with those that start there.

@@ -94,8 +94,8 @@ def test_balanced_transport_of_real_cells_costs_nearly_the_optimum(real_pair, na
 
 
 # Without polish, parts of a dozen cells lose far more than those of a large input do.
-@pytest.mark.parametrize(("epsilon", "loss"), [("auto", 1.03), (0.003, 1.1)])
-def test_a_hurried_balanced_descent_keeps_the_marginals_and_nearly_the_cost(monkeypatch, epsilon, loss):
+@pytest.mark.parametrize("epsilon", ["auto", 0.003])
+def test_a_hurried_balanced_descent_keeps_the_marginals_and_nearly_the_cost(monkeypatch, epsilon):
     x, y = blobs(3000, 1, 10), blobs(2500, 2, 10)
     careful = transport(x, y, balance=1, epsilon=epsilon)
     monkeypatch.setattr("scmrec.recursion._descent._LARGE", 0)
@@ -103,7 +103,7 @@ def test_a_hurried_balanced_descent_keeps_the_marginals_and_nearly_the_cost(monk
     hurried = transport(x, y, balance=1, epsilon=epsilon)
 
     assert np.abs(hurried.coupling.sum(axis=0) - 1 / len(y)).sum() < 1e-4
-    assert careful.distortion != hurried.distortion < loss * careful.distortion
+    assert careful.distortion != hurried.distortion < 1.1 * careful.distortion
 
 
 def test_selecting_first_gives_the_coupling_of_the_dense_plans():
