@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from scmrec._types import Bools, Floats, Ints
+from scmrec.features._expression import kind_of_values
 from scmrec.features.detect._assay import Assay, Input, open_assay
 from scmrec.features.detect._measured import without_empty_barcodes
 from scmrec.features.embed._normalise import detections, normaliser
@@ -43,7 +44,7 @@ def draw_cells(
     rng: np.random.Generator,
 ) -> Draw:
     """Read the cells that `fit_budget` chooses from. `labels` holds columns of codes, -1 where unknown."""
-    assay = open_assay(side, rng)
+    assay = _open_unscaled(side, rng)
     test = without_empty_barcodes(assay, rng)[1]
     if len(assay.sampled) < assay.source.shape[0]:
         wanted = max(max_values // assay.source.values_per_row, _fewest_cells(labels, max_values))
@@ -76,6 +77,25 @@ def fit_budget(
     lengths = np.diff(values.indptr)[places[order]]
     kept = places[np.sort(order[: np.searchsorted(lengths.cumsum(), max_values, side="right")])]
     return kept, values[kept], var
+
+
+def unscaled_input(side: Input) -> Input:
+    """The first of the side's matrices whose values are not scaled, or else the side itself."""
+    return next(
+        (each for each in (side, *side.substitutes()) if kind_of_values(each) != "scaled values"), side
+    )
+
+
+def _open_unscaled(side: Input, rng: np.random.Generator) -> Assay:
+    """A few scaled genes look like any numbers. With no partner to tell, the side's other matrices do."""
+    assay = open_assay(side, rng)
+    if (side.modality, assay.modality) != ("auto", "other"):
+        return assay
+    other = unscaled_input(side)
+    if other is side or not side.var.index.isin(other.var.index).all():
+        return assay
+    found = open_assay(other, rng)
+    return found if found.modality == "rna" else assay
 
 
 def _fewest_cells(labels: Sequence[Ints], max_values: int) -> int:

@@ -164,3 +164,17 @@ def test_bad_input_is_refused_by_name(pair, options, message):
     reference.obsm["broken"] = np.full((900, 2), np.inf)
     with pytest.raises((ValueError, KeyError), match=message):
         pp.mrec_reference(reference, **{"labels": "cell_type", **options})
+
+
+@pytest.mark.parametrize("store", ["raw", "layer"])
+def test_a_scaled_panel_is_frozen_by_its_counts(pair, store):
+    query, reference = pair[0], pair[1][:, :200].copy()
+    counts = reference.X.toarray()
+    if store == "raw":
+        reference.raw = reference.copy()
+    else:
+        reference.layers["counts"] = counts
+    reference.X = (counts - counts.mean(axis=0)) / (counts.std(axis=0) + 1e-6)
+    atlas = pp.mrec_reference(reference, labels="cell_type")
+    assert atlas.X.sum() == counts.sum()
+    assert accuracy(query, atlas) > 0.9
