@@ -32,7 +32,13 @@ def new_frozen(
 
 def read_frozen(reference: AnnData) -> Mapping[str, Any] | None:
     """The record of a frozen reference; None for any other."""
-    return read_record(reference, FROZEN)
+    record = read_record(reference, FROZEN)
+    if record is not None and "space" not in record:
+        raise ValueError(
+            "The reference was concatenated from frozen references, whose spaces differ. Delete its "
+            f"uns[{FROZEN!r}] and obsm[{_SPACE!r}], and freeze it with scmrec.pp.mrec_reference."
+        )
+    return record
 
 
 def writable_sides(query: AnnData, reference: AnnData) -> list[tuple[AnnData, str]]:

@@ -148,3 +148,12 @@ def test_resting_and_stimulated_blood_mapped_apart_mix(real_pair, data_folder):
     )
     score = runpy.run_path(str(data_folder.parent / "scores.py"))["integration"]
     assert score(both.obsm["X_mrec"], both.obs["run"], pd.concat([first, second])["cell_type"])[0] >= 0.8
+
+
+def test_two_of_them_concatenated_are_refused_with_the_cure(sides):
+    query, _, atlas = sides
+    both = anndata.concat([atlas, pp.mrec_reference(query, labels="cell_type")], uns_merge="same")
+    with pytest.raises(ValueError, match="concatenated from frozen references"):
+        mapped(query, both)
+    del both.uns["mrec_reference"], both.obsm["X_mrec"]
+    assert mapped(query, pp.mrec_reference(both, labels="cell_type")).obs["mrec_cell_type"].notna().all()
