@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scmrec import _store as store
 from scmrec._blocks import workers
 from scmrec._checks import as_generator, per_side, require_range, warn
+from scmrec._read import read_side
 from scmrec._types import Floats, PerSide, Seed
 from scmrec.features import peak_genes
 from scmrec.features.detect._modality import named_modality
@@ -65,9 +66,7 @@ def mrec_peak_genes(
     alignment, generator = store.read_alignment(query, reference, key), as_generator(rng)
     modalities = _modalities(query, reference, key)
     sides = [
-        store.read_input(
-            cells, side, own, modality=kind, gene_symbols=gene_symbols if kind == "rna" else None
-        )
+        read_side(cells, side, kind, own, gene_symbols if kind == "rna" else None)
         for cells, side, own, kind in zip(
             (query, reference), ("query", "reference"), per_side("layer", layer), modalities, strict=True
         )

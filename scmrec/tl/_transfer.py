@@ -136,6 +136,8 @@ def _read_features(
     stored = layer
     if layer is None and reference.X is None:
         stored = store.layer_called(reference, "reference", prepared.get("reference_matrix"))
+    elif (frozen := store.read_frozen(reference)) is not None and layer == frozen["params"].get("layer"):
+        stored = None
     modality = str(prepared.get("reference_modality", "auto"))
     found = find_features(store.read_input(reference, "reference", stored, modality=modality), names)
     side, columns, titles = found[0]

@@ -157,3 +157,20 @@ def test_two_of_them_concatenated_are_refused_with_the_cure(sides):
         mapped(query, both)
     del both.uns["mrec_reference"], both.obsm["X_mrec"]
     assert mapped(query, pp.mrec_reference(both, labels="cell_type")).obs["mrec_cell_type"].notna().all()
+
+
+def test_the_layer_that_was_frozen_serves_transfer_and_peak_links():
+    query, reference, genes = datasets.simulated_atac_rna(200, 200, n_peaks=4000, n_genes=500, n_types=4)
+    query.layers["counts"], reference.layers["counts"] = query.X, reference.X
+    reference.var["label"] = reference.var_names
+    reference.var_names = [f"feature{i}" for i in range(500)]
+    atlas = pp.mrec_reference(reference, labels="cell_type", layer="counts", gene_symbols="label")
+    query = mapped(query, atlas, {"genes": genes, "layer": "counts"})
+    assert len(tl.mrec_peak_genes(query, atlas, genes=genes, layer="counts")) > 1000
+    frozen, whole = (
+        tl.mrec_transfer(query, side, var_names="feature3", layer="counts", copy=True)[0]
+        for side in (atlas, reference)
+    )
+    pd.testing.assert_frame_equal(frozen.obsm["mrec_imputed"], whole.obsm["mrec_imputed"])
+    with pytest.raises(KeyError, match="'logged' is not in"):
+        tl.mrec_transfer(query, atlas, var_names="feature3", layer="logged")
