@@ -23,7 +23,7 @@ from scmrec._store._edit import (
     quietly,
     read_layer,
 )
-from scmrec._store._frozen import frozen_space, new_frozen, own_space, read_frozen
+from scmrec._store._frozen import frozen_space, new_frozen, own_space, read_frozen, read_weights
 from scmrec._store._integration import open_integration, write_integration
 from scmrec._store._keys import confidence_key, joint_key, label_key
 from scmrec._store._measurements import layer_called, read_input
@@ -89,6 +89,7 @@ __all__ = [
     "read_prepared",
     "read_registration",
     "read_result",
+    "read_weights",
     "sample_column",
     "table",
     "transferred_columns",

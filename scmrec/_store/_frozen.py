@@ -41,6 +41,13 @@ def read_frozen(reference: AnnData) -> Mapping[str, Any] | None:
     return record
 
 
+def read_weights(reference: AnnData) -> Floats:
+    """The cells that each one stands for: itself alone, unless the reference is frozen."""
+    if read_frozen(reference) is None or WEIGHT not in reference.obs:
+        return np.ones(reference.n_obs)
+    return np.asarray(reference.obs[WEIGHT], np.float64)
+
+
 def writable_sides(query: AnnData, reference: AnnData) -> list[tuple[AnnData, str]]:
     """The objects that a call on this pair writes to, each with its name."""
     return [(query, "query"), *([(reference, "reference")] if read_frozen(reference) is None else [])]

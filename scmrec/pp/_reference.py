@@ -115,18 +115,19 @@ def mrec_reference(
         elif batches is not None:
             draw = _integrated(draw, usable, batches.codes[drawn], codes[0][drawn], generator)
         kept, values, var = fit_budget(draw, usable, codes, max_cells, max_values, generator)
-    rows = drawn[kept]
+    rows, stands_for = drawn[kept], store.read_weights(reference)
 
     options: dict[str, Any] = {"labels": names_in(labels), "batch_key": batch_key, "layer": layer}
-    options |= {"modality": modality, "gene_symbols": gene_symbols, "use_rep": own, "n_comps": n_comps}
+    options |= {"modality": side.modality, "gene_symbols": side.gene_symbols or None}
+    options |= {"use_rep": own, "n_comps": n_comps}
     frozen = store.new_frozen(
         values.toarray() if 2 * values.nnz > np.prod(values.shape) else csr_matrix(values),
         pd.DataFrame({name: column[rows] for name, column in obs.items()}, reference.obs_names[rows]),
         var.copy(),
         np.ascontiguousarray(draw.coordinates[kept], np.float32),
-        _weights(codes[0], rows),
+        _weights(codes[0], rows, stands_for),
         params=store.as_params(options | {"max_cells": max_cells, "max_values": max_values, "rng": rng}),
-        n_cells=reference.n_obs,
+        n_cells=round(stands_for.sum()),
     )
     for name in entries:
         frozen.obsm[name] = _rows_of(reference.obsm[name], rows)
@@ -179,9 +180,9 @@ def _require_finite(space: Floats, usable: Bools, name: str | None) -> None:
         )
 
 
-def _weights(codes: Ints, rows: Ints) -> Floats:
+def _weights(codes: Ints, rows: Ints, stands_for: Floats) -> Floats:
     own = codes[rows] + 1
-    return np.asarray(np.bincount(codes + 1)[own] / np.bincount(own)[own], np.float32)
+    return np.asarray(np.bincount(codes + 1, stands_for)[own] / np.bincount(own)[own], np.float32)
 
 
 def _rows_of(entry: Any, rows: Ints) -> Any:

@@ -178,3 +178,14 @@ def test_a_scaled_panel_is_frozen_by_its_counts(pair, store):
     atlas = pp.mrec_reference(reference, labels="cell_type")
     assert atlas.X.sum() == counts.sum()
     assert accuracy(query, atlas) > 0.9
+
+
+def test_frozen_again_it_still_stands_for_the_whole_reference(pair):
+    reference = pair[1]
+    reference.var["label"] = reference.var_names
+    first = pp.mrec_reference(reference, labels="cell_type", gene_symbols="label", max_cells=300)
+    second = pp.mrec_reference(first, labels="cell_type", max_cells=100)
+    restored = second.obs.groupby("cell_type", observed=True)["mrec_weight"].sum()
+    np.testing.assert_allclose(restored, reference.obs["cell_type"].value_counts().sort_index(), rtol=1e-5)
+    assert second.uns["mrec_reference"]["n_cells"] == 900
+    assert second.uns["mrec_reference"]["params"]["gene_symbols"] == ["label"]
