@@ -25,6 +25,8 @@ def join_samples(
 ) -> AnnData:
     """The cells of all files, on their common features. `preparing` is None if no measurement is read."""
     names = _names(paths)
+    for cells, path in zip(samples, paths, strict=True):
+        store.check_cells(cells, str(path))
     with store.quietly():
         for cells in samples:
             store.forget_results(cells, key)
@@ -48,7 +50,8 @@ def join_samples(
 def _names(paths: Sequence[Path]) -> list[str]:
     """What tells the paths apart: without the folders and names that all begin or end with."""
     parts = [path.absolute().parts for path in paths]
-    if repeated := [path for path, own in zip(paths, parts, strict=True) if parts.count(own) > 1]:
+    files = [path.resolve() for path in paths]
+    if repeated := [path for path, own in zip(paths, files, strict=True) if files.count(own) > 1]:
         raise ValueError(f"{repeated[0]} is given twice as a query. Give each file once.")
     start, end = (_n_common([own[::step] for own in parts]) for step in (1, -1))
     names = [Path(*own[start : len(own) - end] or own[-1:]) for own in parts]

@@ -82,16 +82,19 @@ def test_samples_are_named_by_their_folders_and_may_hold_earlier_results(samples
     ("fault", "status", "message"),
     [
         ("twice", 1, "a.h5ad is given twice"),
+        ("detour", 1, "a.h5ad is given twice"),
+        ("empty", 1, "b.h5ad has no cells"),
         ("names", 1, "have 0 features in common"),
         ("logged", 1, "a.h5ad holds counts, and b.h5ad holds logarithms"),
         ("narrow", 3, "only those are used of the 400 in a.h5ad"),
     ],
 )
 def test_files_that_do_not_go_together_are_named(samples, fault, status, message, capsys):
-    other = samples[1][:, : 100 if fault == "narrow" else None].copy()
+    other = samples[1][: 0 if fault == "empty" else None, : 100 if fault == "narrow" else None].copy()
     other.var_names = other.var_names + "x" * (fault == "names")
     other.X = other.X.log1p() if fault == "logged" else other.X
     other.write_h5ad("b.h5ad")
-    assert main(["align", "a.h5ad", "a.h5ad" if fault == "twice" else "b.h5ad", *REST, "--strict"]) == status
+    second = {"twice": "a.h5ad", "detour": f"../{Path.cwd().name}/a.h5ad"}.get(fault, "b.h5ad")
+    assert main(["align", "a.h5ad", second, *REST, "--strict"]) == status
     assert message in capsys.readouterr().err
     assert not Path("out.h5ad").exists()
