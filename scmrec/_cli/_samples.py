@@ -12,7 +12,8 @@ from anndata import AnnData
 
 from scmrec import _store as store
 from scmrec._checks import per_side, warn
-from scmrec.features import kind_of_values
+from scmrec.features import Input, kind_of_values
+from scmrec.features._sketch import unscaled_input
 
 # Under the first share of the longest list of features, the files' common ones are warned of; under the
 # second share of the shortest, the files are of different kinds.
@@ -33,11 +34,11 @@ def join_samples(
         if not all(cells.var_names.equals(samples[0].var_names) for cells in samples):
             for cells in samples:
                 cells.var_names_make_unique()
+    if preparing is not None:
+        _check_measurements(samples, paths, per_side("layer", preparing.get("layer"))[0])
+    with store.quietly():
         obs = _all_columns([cells.obs for cells in samples])
         query = anndata.concat(samples, merge="same")
-    if preparing is not None:
-        _check_features(query, samples, paths)
-        _check_values(samples, paths, per_side("layer", preparing.get("layer"))[0])
     codes = np.repeat(np.arange(len(names)), [cells.n_obs for cells in samples])
     obs[store.label_key(key, "sample")] = pd.Categorical.from_codes(codes, names)
     if not obs.index.is_unique:
@@ -71,21 +72,34 @@ def _all_columns(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return obs
 
 
-def _check_features(query: AnnData, samples: Sequence[AnnData], paths: Sequence[Path]) -> None:
-    widths = [cells.n_vars for cells in samples]
-    seen = f"The queries have {query.n_vars:,} features in common"
-    if query.n_vars < _SOME_FEATURES * min(widths):
-        raise ValueError(f"{seen}, though each has {min(widths):,} or more. Name them alike, or {_APART}")
-    if query.n_vars < _MOST_FEATURES * max(widths):
-        widest = paths[int(np.argmax(widths))]
-        warn(f"{seen}, and only those are used of the {max(widths):,} in {widest}. To use all, {_APART}")
-
-
-def _check_values(samples: Sequence[AnnData], paths: Sequence[Path], layer: str | None) -> None:
-    kinds = {
-        kind_of_values(store.read_input(cells, str(path), layer)): path
-        for cells, path in zip(samples, paths, strict=True)
-    }
+def _check_measurements(samples: Sequence[AnnData], paths: Sequence[Path], layer: str | None) -> None:
+    """Compare what will be read: behind a scaled `X`, that is `.raw` or a layer."""
+    given = [store.read_input(cells, str(path), layer) for cells, path in zip(samples, paths, strict=True)]
+    read = list(map(unscaled_input, given))
+    kinds = {_kind(*sides): path for *sides, path in zip(given, read, paths, strict=True)}
     if len(kinds) > 1:
         seen = ", and ".join(f"{path} holds {kind}" for kind, path in kinds.items())
         raise ValueError(f"{seen}. Name a layer of counts with layer=, or {_APART}")
+    _check_features(read if _n_shared(given) else given, paths)
+
+
+def _kind(given: Input, read: Input) -> str:
+    if read is given:
+        return kind_of_values(given)
+    return (
+        f"{kind_of_values(given)} with {kind_of_values(read)} in {read.where.removeprefix(f'{read.side}.')}"
+    )
+
+
+def _n_shared(sides: Sequence[Input]) -> int:
+    return int(np.all([sides[0].var.index.isin(side.var.index) for side in sides], axis=0).sum())
+
+
+def _check_features(sides: Sequence[Input], paths: Sequence[Path]) -> None:
+    widths, n_shared = [len(side.var) for side in sides], _n_shared(sides)
+    seen = f"The queries have {n_shared:,} features in common"
+    if n_shared < _SOME_FEATURES * min(widths):
+        raise ValueError(f"{seen}, though each has {min(widths):,} or more. Name them alike, or {_APART}")
+    if n_shared < _MOST_FEATURES * max(widths):
+        widest = paths[int(np.argmax(widths))]
+        warn(f"{seen}, and only those are used of the {max(widths):,} in {widest}. To use all, {_APART}")

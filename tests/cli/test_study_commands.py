@@ -98,3 +98,20 @@ def test_files_that_do_not_go_together_are_named(samples, fault, status, message
     assert main(["align", "a.h5ad", second, *REST, "--strict"]) == status
     assert message in capsys.readouterr().err
     assert not Path("out.h5ad").exists()
+
+
+def test_scaled_files_are_compared_by_their_raw_values(samples, capsys):
+    def write(cells, genes, path):
+        cells.raw = cells.copy()
+        cells = cells[:, genes].copy()
+        cells.X = cells.X.toarray() - cells.X.toarray().mean(axis=0)
+        cells.write_h5ad(path)
+
+    write(samples[0], slice(0, 200), "a.h5ad")
+    write(samples[1], slice(150, 350), "b.h5ad")
+    assert main(["align", "a.h5ad", "b.h5ad", *REST, "--strict"]) == 0
+    assert "400 shared features" in capsys.readouterr().out
+    samples[1].X = samples[1].X.log1p()
+    write(samples[1], slice(0, 200), "b.h5ad")
+    assert main(["align", "a.h5ad", "b.h5ad", *REST]) == 1
+    assert "a.h5ad holds scaled values with counts in raw.X, and b.h5ad" in capsys.readouterr().err
