@@ -67,6 +67,12 @@ def _n_common(paths: list[tuple[str, ...]]) -> int:
 def _all_columns(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """The rows of all tables. A column that has no one type in them becomes text, which can be saved."""
     obs = pd.concat(tables)
+    for title in obs.columns:
+        types = [table[title].dtype for table in tables if title in table]
+        if all(map(pd.api.types.is_bool_dtype, types)) and obs[title].dtype == object:
+            obs[title] = obs[title].astype("boolean")
+        elif all(isinstance(own, pd.CategoricalDtype) for own in types) and obs[title].dtype != object:
+            obs[title] = obs[title].astype("category")
     for title in obs.columns[obs.dtypes == np.dtype(object)]:
         obs[title] = obs[title].map(str, na_action="ignore").astype("category")
     return obs

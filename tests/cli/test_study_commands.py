@@ -115,3 +115,14 @@ def test_scaled_files_are_compared_by_their_raw_values(samples, capsys):
     write(samples[1], slice(0, 200), "b.h5ad")
     assert main(["align", "a.h5ad", "b.h5ad", *REST]) == 1
     assert "a.h5ad holds scaled values with counts in raw.X, and b.h5ad" in capsys.readouterr().err
+
+
+def test_flags_and_numbered_clusters_keep_their_types(samples):
+    samples[0].obs["doublet"] = False
+    for cells, name in zip(samples, "ab", strict=True):
+        cells.obs["cluster"] = pd.Categorical(np.arange(cells.n_obs) // 30)
+        cells.write_h5ad(f"{name}.h5ad")
+    assert main(["align", "a.h5ad", "b.h5ad", *REST]) == 0
+    obs = anndata.read_h5ad("out.h5ad").obs
+    assert list(obs["cluster"].cat.categories) == [0, 1, 2]
+    assert (obs["doublet"].dtype, obs["doublet"].sum()) == ("boolean", 0)
