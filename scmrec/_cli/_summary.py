@@ -135,7 +135,9 @@ def _samples(query: AnnData, column: str, tallies: list[Tally], key: str) -> str
     if not tallies:
         return fact
     left = tl.mrec_composition(query, min_confidence=DOUBTFUL, key=key).iloc[:, -1]
-    return f"{fact}; the most doubtful cells are in {left.idxmax()} ({left.max():.1%})"
+    return (
+        f"{fact}; the most doubtful cells are in {left.idxmax()} ({left.max():.1%})" if left.any() else fact
+    )
 
 
 def _lines(tally: Tally) -> Iterator[str]:

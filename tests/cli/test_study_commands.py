@@ -126,3 +126,10 @@ def test_flags_and_numbered_clusters_keep_their_types(samples):
     obs = anndata.read_h5ad("out.h5ad").obs
     assert list(obs["cluster"].cat.categories) == [0, 1, 2]
     assert (obs["doublet"].dtype, obs["doublet"].sum()) == ("boolean", 0)
+
+
+def test_no_sample_is_called_doubtful_without_a_doubtful_cell(pair, capsys):
+    pair[1][::2].copy().write_h5ad("a.h5ad")
+    pair[1][1::2].copy().write_h5ad("b.h5ad")
+    assert main(["align", "a.h5ad", "b.h5ad", *REST]) == 0
+    assert "samples: 2 in obs['mrec_sample']\n" in capsys.readouterr().out
