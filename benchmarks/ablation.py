@@ -51,6 +51,7 @@ TRIALS = [
     ("cell-rounds", ACROSS, "accuracy"),
     ("noise-axes", ACROSS, "-ECE"),
     ("link-doubt", ACROSS, "-ECE"),
+    ("overlapping-labels", ACROSS, "-ECE"),
     ("part-signs", "^a type missing from the reference across", "-new: confidence"),
     ("fused-marginal", ACROSS, "accuracy"),
     ("recursion", ALONE, "accuracy"),

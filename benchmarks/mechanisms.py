@@ -52,6 +52,7 @@ SWITCHES = {
     "root-length": {"models.fused._sides._LENGTH_POWER": 0},
     "cell-rounds": {"models.fused._mixture._ROUNDS": 1},
     "link-doubt": {"models.fused._mixture._LINK_SAY": 0, "models.fused._mixture._STRAYS": 0},
+    "overlapping-labels": {"models.fused._mixture._CONFUSED": 0},
     "part-signs": {"models.fused._check._WEIGHTS": (0, 0, 0, -30)},
     "soundness": {"models.fused._check._EVEN_FIT": -np.inf},
     "fused-marginal": {"models.fused._plan._BALANCE": 0},

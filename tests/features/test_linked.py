@@ -143,7 +143,7 @@ def test_two_markers_orient_a_symmetric_tissue(in_obsm):
 @pytest.mark.parametrize(
     ("name", "genome", "least"),
     [
-        ("snare_cortex", "mm10", 0.62),
+        ("snare_cortex", "mm10", 0.635),
         ("bmmc_granja", "hg19", 0.97),
         ("pbmc_teaseq", None, 0.78),
         ("pbmc10k_cite", None, 0.94),

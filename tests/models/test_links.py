@@ -62,7 +62,7 @@ def test_a_query_of_one_type_is_placed_by_its_levels_or_doubted():
 
 
 def test_anchors_settle_a_type_that_the_levels_cannot_place():
-    query, reference = protein([0, 0, 200, 0, 0, 0], slopes=0.15), rna()
+    query, reference = protein([0, 0, 200, 0, 0, 0], slopes=0), rna()
     with pytest.warns(AlignmentWarning) as caught:
         assert align(query, reference)[1].mean() < 0.3
     assert any("hardly bear the match out" in str(each.message) for each in caught)
@@ -198,3 +198,30 @@ def test_one_shallow_anchor_of_each_type_does_no_harm(real_pair, data_folder):
     scmrec.pp.mrec_prepare(query, reference, genes=data_folder / "annotation" / "genes_mm10.tsv.gz")
     scmrec.tl.mrec_align(query, reference, labels="cell_type", anchors="known")
     assert np.mean(query.obs["mrec_cell_type"].astype(str) == types.astype(str)) > 0.57
+
+
+@pytest.mark.filterwarnings("ignore::scmrec.AlignmentWarning")
+@pytest.mark.parametrize(
+    ("name", "in_query", "not_in_reference", "least"),
+    [
+        ("pbmc_teaseq", "^T.CD8|NK", "^$", 0.7),
+        ("pbmc_teaseq", "^Mono", "^$", 0.9),
+        ("pbmc_teaseq", "", "^Mono", 0.75),
+        ("pbmc_adt189", "", "^$", 0.84),
+        ("scicar_a549", "", "^$", 0.52),
+    ],
+)
+def test_real_samples_are_as_right_as_they_say(
+    real_pair, data_folder, name, in_query, not_in_reference, least
+):
+    query, reference, truth = real_pair(f"modalities/{name}")
+    reference = reference[~reference.obs["cell_type"].str.contains(not_in_reference)].copy()
+    types = truth["cell_type"].astype(str)
+    query, types = query[kept := types.str.contains(in_query).to_numpy()].copy(), types[kept]
+    genes = data_folder / "annotation" / "genes_hg19.tsv.gz" if name == "scicar_a549" else None
+    scmrec.pp.mrec_prepare(query, reference, genes=genes)
+    scmrec.tl.mrec_align(query, reference, labels="cell_type")
+    scored = query.obs[types.isin(reference.obs["cell_type"])]
+    right = np.mean(scored["mrec_cell_type"].astype(str) == types[scored.index])
+    assert right >= least
+    assert abs(scored["mrec_cell_type_confidence"].mean() - right) <= 0.15

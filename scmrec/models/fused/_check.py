@@ -14,7 +14,7 @@ from scmrec.models.fused._plan import PartMatch
 
 # The log odds that a part is of a type which the reference lacks are `part_signs` times these weights, plus
 # the last number. benchmarks/calibration_links.py fits them.
-_WEIGHTS = (8.0, 2.6, 4.0, -9.0)
+_WEIGHTS = (8.0, 2.5, 4.0, -9.0)
 # A group's typical parts are those whose correlation is within about this of its best.
 _TYPICAL = 0.125
 # Squared distances under this many part radii, and groups under this share, are all alike.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scmrec._anchors import FORBIDDEN, bind_anchors
-from scmrec._linalg import Affine, gaussian_process, ridge_regression, standardiser, total_variance
+from scmrec._linalg import Affine, gaussian_process, ridge_regression, scatter, standardiser, total_variance
 from scmrec._rows import softmax
 from scmrec._types import Floats
 from scmrec.models.fused._pairing import Pairing
@@ -23,9 +23,12 @@ _KEPT_MASS = 0.02
 # A mixture that was fitted to its own guesses is too sure of them by about this power.
 _INVERSE_TEMPERATURE = 0.6
 # In what a component stands for, the links alone have this much say beside the plan.
-_LINK_SAY = 0.5
+_LINK_SAY = 0.4
 # As in Laplace's rule, a group is taken to hold so many more cells that may be of any other.
-_STRAYS = 1.0
+_STRAYS = 1.5
+# The confusion between the reference's own groups is passed on up to this share of a part. Beyond it lies
+# the noise of the reference's single cells, which averages out.
+_CONFUSED = 0.07
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,23 @@ def _meanings(pairing: Pairing, match: PartMatch, responsibilities: Floats) -> F
     others = pairing.by_cell(say * match.choices + match.rivals).mean(axis=0)
     meanings = np.maximum(held @ others / sizes[:, None] + (1 - say) * np.eye(len(held)), 0)
     meanings /= meanings.sum(axis=1, keepdims=True)
+    if not pairing.is_precise:
+        meanings = meanings @ _confusion(pairing)
     counts = np.stack([sizes * len(others), np.bincount(pairing.reference_parts.members)])
     n_cells = (counts @ pairing.belongs).min(axis=0)[pairing.groups]
-    meanings += (_STRAYS / (_STRAYS + 1 + n_cells))[:, None] * (sizes / sizes.sum() - meanings)
+    meanings += (_STRAYS / (_STRAYS + 1 + n_cells))[:, None] * (pairing.reference_parts.masses - meanings)
     return np.asarray(meanings, np.float32)
+
+
+def _confusion(pairing: Pairing) -> Floats:
+    """Parts by parts. Where the reference's own cells of two groups overlap, neither label is sure."""
+    y, parts, places, groups = pairing.y, pairing.reference_parts, pairing.places, pairing.groups
+    coefficients = _coefficients(scatter(y.own - places[parts.members]), places).astype(np.float32)
+    offsets = np.log(parts.masses) - np.einsum("ij,ji->i", places, coefficients) / 2
+    strays = parts.means(softmax(y.own @ coefficients + offsets.astype(np.float32)))
+    strays *= groups[:, None] != groups
+    strays *= np.minimum(1, _CONFUSED / (strays.sum(axis=1, keepdims=True) + 1e-12))
+    return np.asarray(strays + np.diag(1 - strays.sum(axis=1)))
 
 
 def _means(pairing: Pairing, seen: Floats, sizes: Floats) -> Floats:
