@@ -1,6 +1,7 @@
 """The cells that the reference may lack."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from anndata import AnnData
@@ -76,7 +77,7 @@ def mrec_novelty(
     novel = np.bincount(groups.codes, scores > _NOVEL) / sizes
     order = np.argsort(-novel, kind="stable")
     names = [f"{groups.categories[code]} ({sizes[code]:,}; {novel[code]:.0%})" for code in order]
-    colors = label_colors(samples.categories, query.uns.get(f"{title}_colors"), palette)
+    colors = label_colors(samples.categories, _stored_colors(query, title), palette)
     entries = [] if title is None else legend_entries(samples.categories, np.bincount(samples.codes), colors)
     if ax is None:
         width = 5 + text_width(names) + legend_width([name for name, _ in entries])
@@ -96,3 +97,12 @@ def mrec_novelty(
     if entries:
         explain(ax, Paint(colors, colors, entries), {}, title)
     return finish(ax, show)
+
+
+def _stored_colors(query: AnnData, column: str | None) -> Any:
+    """By name, since the samples lack the column's unused categories, and may have one for missing values."""
+    stored = query.uns.get(f"{column}_colors")
+    if column is None or stored is None or isinstance(stored, Mapping):
+        return stored
+    names = read_column(query, "query", column).astype("category").cat.categories
+    return dict(zip(names, stored, strict=False)) if len(stored) >= len(names) else None

@@ -90,3 +90,10 @@ def test_what_is_missing_is_named(query, call):
         call(query, sample_key="smaple")
     with pytest.raises(KeyError, match=r"Run scmrec.tl.mrec_align"):
         call(datasets.three_gaussians(30)[0])
+
+
+def test_samples_keep_their_colours_beside_unused_and_missing_ones(query):
+    query.obs["run"] = pd.Categorical(["b", "c", None] * 80, categories=["a", "b", "c"])
+    query.uns["run_colors"] = COLORS
+    drawn = pl.mrec_novelty(query, sample_key="run", show=False).collections[0].get_facecolors()
+    assert [(drawn == color).all(axis=1).sum() for color in to_rgba_array(COLORS)] == [0, 80, 80]
