@@ -13,8 +13,11 @@ from scmrec._read._columns import as_groups, read_column
 def read_transferred(query: AnnData, column: str | None, key: str) -> tuple[str, Any]:
     """The reference's column, by default the first that was transferred, and the query's labels from it."""
     store.check_cells(query, "The query")
+    known = store.transferred_columns(query, key)
     if column is None:
-        column = next(iter(store.transferred_columns(query, key)), None)
+        column = next(iter(known), None)
+    elif column not in known:
+        column = next((name for name in known if store.label_key(key, name) == column), column)
     if column is None:
         store.read_result(query, key)
         raise ValueError(

@@ -32,7 +32,7 @@ def mrec_composition(
         The column of `obs` that names the samples. By default, the query's `batch_key` in the alignment;
         without one, all cells are one sample.
     labels
-        The reference's column that was transferred. By default, the first.
+        The reference's column that was transferred, or its name in the query. By default, the first.
     min_confidence
         Cells whose confidence is lower also count as unassigned.
     normalize

@@ -97,3 +97,9 @@ def test_samples_keep_their_colours_beside_unused_and_missing_ones(query):
     query.uns["run_colors"] = COLORS
     drawn = pl.mrec_novelty(query, sample_key="run", show=False).collections[0].get_facecolors()
     assert [(drawn == color).all(axis=1).sum() for color in to_rgba_array(COLORS)] == [0, 80, 80]
+
+
+def test_a_label_may_be_named_as_the_query_has_it(query):
+    pd.testing.assert_frame_equal(
+        tl.mrec_composition(query, labels="mrec_$^$_type"), tl.mrec_composition(query)
+    )
