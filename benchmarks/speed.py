@@ -132,7 +132,7 @@ def balance():
     return ratios(rows, "times the default", [("engine", ("arrays", "gromov", 70_000, 1), 0)])
 
 
-def counts(peer="lean"):
+def counts(peer="lean", large=True):
     """From counts to labels, beside scikit-learn's randomised PCA, harmonypy and a neighbour vote."""
     folders = sorted((data_folder() / "batches").iterdir())
     pairs = [folder.name for folder in folders if "`x_kind`: counts" in (folder / "SOURCE.md").read_text()]
@@ -143,14 +143,14 @@ def counts(peer="lean"):
             ("counts", ("scmrec", pair), own),
             ("counts", (peer, pair), theirs),
         )
-        for title, pair, own, theirs in inputs
+        for title, pair, own, theirs in (inputs if large else inputs[:-1])
     ]
     return ratios(rows, "times faster")
 
 
 def scanpy():
     """From counts to labels, beside scanpy's preprocessing, its `harmony_integrate` and a neighbour vote."""
-    return counts("scanpy")
+    return counts("scanpy", large=False)
 
 
 def scale():
