@@ -22,22 +22,26 @@ _SILENT = 0.15
 
 def with_gene_scores(assays: list[Assay], given: list[str]) -> list[Assay]:
     """The sides, of which one has the modality "activity" if it scores the other's genes."""
-    return [
-        replace(own, modality="activity") if _scores_genes(own, other, said) else own
+    is_score = [
+        said == "atac" and other.modality == "rna" and _has_its_genes(own, other)
         for own, other, said in zip(assays, assays[::-1], given, strict=True)
     ]
+    if "auto" in given and all(assay.modality == "rna" for assay in assays):
+        levels = list(map(_levels, assays))
+        own, other = np.argsort(list(map(_gini, levels)))
+        is_score[own] = given[own] == "auto" and _is_too_even(
+            assays[own], assays[other], levels[own], levels[other]
+        )
+    return [replace(a, modality="activity") if yes else a for a, yes in zip(assays, is_score, strict=True)]
 
 
-def _scores_genes(side: Assay, rna: Assay, given: str) -> bool:
-    """Whether the user called genes ATAC, or else their levels are too even for RNA."""
-    if rna.modality != "rna":
-        return False
-    if given == "atac":
-        return 2 * len(shared_features(side, rna)[2]) > min(len(side.names), len(rna.names))
-    if given != "auto" or side.modality != "rna" or _gini(levels := _levels(side)) > _EVEN + _SILENT:
-        return False
-    # Comparing names takes longer than all else here.
-    if _gini(of_rna := _levels(rna)) < _gini(levels) + _MORE_EVEN - _SILENT / 2:
+def _has_its_genes(side: Assay, rna: Assay) -> bool:
+    return 2 * len(shared_features(side, rna)[2]) > min(len(side.names), len(rna.names))
+
+
+def _is_too_even(side: Assay, rna: Assay, levels: Floats, of_rna: Floats) -> bool:
+    # A first look, since comparing the names takes longer than all else here.
+    if _gini(levels) > min(_EVEN + _SILENT, _gini(of_rna) - _MORE_EVEN + _SILENT / 2):
         return False
     own, others, _ = shared_features(side, rna)
     both = np.stack([levels[own], of_rna[others]])

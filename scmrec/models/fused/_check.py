@@ -1,9 +1,11 @@
 """The absolute check of a match: does each part of the query look like the reference parts that it got?"""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
-from scmrec._blocks import map_rows
 from scmrec._linalg import squared_distances, squared_norms
 from scmrec._rows import softmax
 from scmrec._types import Floats
@@ -23,24 +25,25 @@ _NEAR, _SMALL = 0.3, 0.01
 _EVEN_FIT = 4.0
 
 
-def check_cells(pairing: Pairing, match: PartMatch) -> Floats:
-    """For every query cell, the probability that the reference has its type and that the match is sound."""
-    x, trials = pairing.x, pairing.query_parts
+@dataclass(frozen=True)
+class Check:
+    """For each of the query's trials, its parts' centres and their log odds of being of a new type."""
+
+    centres: list[Floats]
+    odds: Sequence[Floats]
+    #: The probability that the profiles tell where the query belongs.
+    soundness: float
+
+    def agreement(self, own: Floats) -> Floats:
+        """For query cells, the probability that the reference has their type and that the match is sound."""
+        odds = [each[nearest(own, centres)] for each, centres in zip(self.odds, self.centres, strict=True)]
+        return np.asarray(self.soundness * expit(-np.mean(odds, axis=0)))
+
+
+def check_match(pairing: Pairing, match: PartMatch) -> Check:
+    """Judge each part of the query, and the match as a whole."""
     odds = np.split(part_signs(pairing, match) @ _WEIGHTS[:-1] + _WEIGHTS[-1], pairing.trial_ends)
-
-    def mean_odds(rows: slice) -> Floats:
-        own = x.frame(x.all_own[rows])
-        return np.asarray(
-            np.mean([each[nearest(own, t.centres)] for each, t in zip(odds, trials, strict=True)], 0)
-        )
-
-    sound = soundness(match)
-    return np.asarray(sound * expit(-map_rows(mean_odds, len(x.all_own), 4 * len(trials[0]))), np.float32)
-
-
-def soundness(match: PartMatch) -> float:
-    """The probability that the profiles tell where the query belongs."""
-    return float(expit(match.fit - _EVEN_FIT))
+    return Check([trial.centres for trial in pairing.query_parts], odds, float(expit(match.fit - _EVEN_FIT)))
 
 
 def part_signs(pairing: Pairing, match: PartMatch) -> Floats:

@@ -6,8 +6,10 @@ from scmrec._blocks import map_rows, parallel_map, row_blocks
 from scmrec._joint import Alternatives, GroupCost, JointEmbedding
 from scmrec._linalg import Affine, principal_variances
 from scmrec._types import Floats, Ints
-from scmrec.models.fused._mixture import Mixture
+from scmrec.models.fused._check import Check
+from scmrec.models.fused._mixture import Mixture, tempered
 from scmrec.models.fused._pairing import Pairing
+from scmrec.models.fused._shown import fit_shown_space
 
 # Further axes hold the reference's noise, of which the query knows nothing, and slow the descent.
 _AXES = 32
@@ -21,7 +23,9 @@ _GROUP_PRICE = 30.0
 _RUNNER_UP = 0.9
 
 
-def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine]) -> JointEmbedding:
+def embed_cells(
+    pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine], check: Check
+) -> JointEmbedding:
     """A query cell has a place in each group that it may belong to, which carries that probability.
 
     The place is the expected centre of the cell's part in that group, plus a linear map of what the
@@ -38,20 +42,26 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
     bases, gain = centres @ own_axes, gain @ own_axes
     usual = mixture.means @ gain
 
+    shown, agreement = fit_shown_space(pairing, mixture), np.empty(len(x.all_own), np.float32)
+    shown_x, shown_y = (np.empty((len(side.all_own), shown.axes.shape[1]), np.float32) for side in (x, y))
+
     def embed_query(rows: slice) -> tuple[Ints, Ints, Floats, Floats]:
-        block = mixture.cells(x.frame(x.all_own[rows]), x.all_shared[rows])
-        responsibilities = mixture.responsibilities(block)
+        block = mixture.cells(own := x.frame(x.all_own[rows]), x.all_shared[rows])
+        scores = mixture.scores(block)
+        shown_x[rows], agreement[rows] = shown.place(block, scores.argmax(axis=1)), check.agreement(own)
+        responsibilities = tempered(scores)
         posterior = responsibilities @ mixture.meanings
         origins, chosen, shares = _likely(posterior @ belongs, 1 if pairing.is_precise else _PLACES)
         within = posterior[origins] * belongs.T[chosen]
         places = within @ bases / within.sum(axis=1, keepdims=True)
-        places += (block @ gain - responsibilities @ usual + scales[0](x.all_shared[rows]) @ link_axes)[
-            origins
-        ]
+        offsets = block @ gain - responsibilities @ usual + scales[0](x.all_shared[rows]) @ link_axes
+        places += offsets[origins]
         return origins + rows.start, chosen, shares, places
 
     def embed_reference(rows: slice) -> Floats:
-        return np.asarray(y.frame(y.all_own[rows]) @ own_axes + scales[1](y.all_shared[rows]) @ link_axes)
+        own = y.frame(y.all_own[rows])
+        shown_y[rows] = own @ shown.axes
+        return np.asarray(own @ own_axes + scales[1](y.all_shared[rows]) @ link_axes)
 
     blocks = parallel_map(embed_query, row_blocks(len(x.all_own), 4 * len(centres)))
     origins, chosen, shares, places = map(np.concatenate, zip(*blocks, strict=True))
@@ -60,6 +70,8 @@ def embed_cells(pairing: Pairing, mixture: Mixture, scales: tuple[Affine, Affine
         places,
         map_rows(embed_reference, len(y.all_own), 4 * len(axes)),
         alternatives=Alternatives(origins, shares),
+        shown=(shown_x, shown_y),
+        agreement=agreement,
         bandwidth=_EXACT_BANDWIDTH if pairing.exactness > 1 else None,
         max_partners=_PARTNERS,
         group_cost=None if pairing.is_precise else GroupCost(prices, chosen, pairing.reference_groups()),

@@ -56,9 +56,10 @@ class Mixture:
         scores += self.offsets
         return scores
 
-    def responsibilities(self, cells: Floats) -> Floats:
-        """Each cell's probability of each component."""
-        return softmax(self.scores(cells) * _INVERSE_TEMPERATURE)
+
+def tempered(scores: Floats) -> Floats:
+    """Each cell's probability of each component."""
+    return softmax(scores * _INVERSE_TEMPERATURE)
 
 
 def fit_mixture(pairing: Pairing, match: PartMatch) -> Mixture:
@@ -90,7 +91,7 @@ def fit_mixture(pairing: Pairing, match: PartMatch) -> Mixture:
         _meanings(pairing, match, responsibilities),
         means,
     )
-    expected = mixture.responsibilities(cells) @ (mixture.meanings @ pairing.places)
+    expected = tempered(mixture.scores(cells)) @ (mixture.meanings @ pairing.places)
     return replace(mixture, gain=ridge_regression(cells, expected, _RIDGE))
 
 

@@ -12,13 +12,12 @@ from scmrec._joint import JointEmbedding
 from scmrec._linalg import barycentric_projection
 from scmrec._types import Floats
 from scmrec.models._clusters import agreement
-from scmrec.models.fused._check import check_cells, soundness
+from scmrec.models.fused._check import check_match
 from scmrec.models.fused._embedding import embed_cells
 from scmrec.models.fused._links import are_too_few, link_scales, link_weight
 from scmrec.models.fused._mixture import fit_mixture
 from scmrec.models.fused._pairing import Pairing, pair_up
 from scmrec.models.fused._plan import match_parts
-from scmrec.models.fused._shown import shown_space
 from scmrec.models.fused._sides import SampledSide, sample_side
 
 #: Embeds the sides by their geometry, with these comparable coordinates in its cost.
@@ -70,18 +69,14 @@ def _led_by_links(pairing: Pairing, alpha: float, settings: Settings) -> JointEm
     masses, responsibilities = pairing.x.sample.masses, trials.mean(axis=0)
     projected = barycentric_projection(trials, pairing.reference_parts.scaled().centres)
     stability = min(float(masses @ agreement(projected, np.roll(projected, 1, axis=0)).mean(axis=0)), 1.0)
-    (x_scale, y_scale), weight = (
-        link_scales(pairing, masses @ responsibilities),
-        link_weight(pairing, alpha),
-    )
-    mixture = fit_mixture(pairing, match)
+    weight = link_weight(pairing, alpha)
+    x_scale, y_scale = (scale.then(weight) for scale in link_scales(pairing, masses @ responsibilities))
+    mixture, check = fit_mixture(pairing, match), check_match(pairing, match)
     return replace(
-        embed_cells(pairing, mixture, (x_scale.then(weight), y_scale.then(weight))),
-        shown=shown_space(pairing, mixture),
-        agreement=check_cells(pairing, match),
+        embed_cells(pairing, mixture, (x_scale, y_scale), check),
         stability=stability,
         notes={"posterior": float(not (settings.balance or pairing.is_precise))},
-        doubts=_doubts(stability) + ((_WEAK,) if soundness(match) < 0.5 else ()),
+        doubts=_doubts(stability) + ((_WEAK,) if check.soundness < 0.5 else ()),
     )
 
 

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from scmrec._blocks import map_rows
 from scmrec._linalg import principal_variances, scatter
 from scmrec._types import Floats, Ints
 from scmrec.models.fused._mixture import Mixture
@@ -54,7 +53,22 @@ class _Maps:
         return _Maps(self.linear @ other.linear[owners], other(self.offsets, owners))
 
 
-def shown_space(pairing: Pairing, mixture: Mixture) -> tuple[Floats, Floats]:
+@dataclass(frozen=True)
+class ShownSpace:
+    """The maps of both sides into the space."""
+
+    #: From the reference's own coordinates.
+    axes: Floats
+    #: From the coordinates of the query's mixture, and then for each component.
+    rotation: Floats
+    maps: _Maps
+
+    def place(self, cells: Floats, components: Ints) -> Floats:
+        """The query's cells, which are of these components."""
+        return self.maps(cells @ self.rotation, components)
+
+
+def fit_shown_space(pairing: Pairing, mixture: Mixture) -> ShownSpace:
     """The reference on its principal axes, which know no label, and the query on the same.
 
     The cells of each component are laid over its part, and then those of each group over the group. So the
@@ -64,17 +78,10 @@ def shown_space(pairing: Pairing, mixture: Mixture) -> tuple[Floats, Floats]:
     axes = principal_variances(y.own - y.own.mean(axis=0))[1][:, :_AXES].astype(np.float32)
     cells, targets = mixture.cells(x.own, x.shared), y.own @ axes
     components = mixture.scores(cells).argmax(axis=1)
-    gain = _rotation(mixture.gain @ axes, scatter(cells - mixture.means[components]))
-    maps = _Maps.between(cells @ gain, components, targets, parts)
-    placed = maps(cells @ gain, components)
-    maps = maps.then(_Maps.between(placed, groups[components], targets, groups[parts]), groups)
-
-    def place_query(rows: slice) -> Floats:
-        block = mixture.cells(x.frame(x.all_own[rows]), x.all_shared[rows])
-        return maps(block @ gain, mixture.scores(block).argmax(axis=1))
-
-    reference = map_rows(lambda rows: y.frame(y.all_own[rows]) @ axes, *y.all_own.shape)
-    return map_rows(place_query, len(x.all_own), len(groups)), reference
+    rotation = _rotation(mixture.gain @ axes, scatter(cells - mixture.means[components]))
+    maps = _Maps.between(turned := cells @ rotation, components, targets, parts)
+    by_group = _Maps.between(maps(turned, components), groups[components], targets, groups[parts])
+    return ShownSpace(axes, rotation, maps.then(by_group, groups))
 
 
 def _rotation(gain: Floats, covariance: Floats) -> Floats:
