@@ -15,7 +15,8 @@ from common import print_table
 
 PAIRS, NEW = r"^pair \| (?!flow)", r"^a (rarer )?type missing from the reference \| (?!flow)"
 ACROSS, ALONE = r"^pair across modalities \| \w+ \|", r"^pair on geometry alone"
-ONE_ACROSS, FEW = "^one type alone across", "^few links"
+ONE_ACROSS = "^one type alone across"
+VARIED = r"^(pair|few links|a type missing from the reference) across modalities \| (?!pbmc_multiome_40)"
 #: For each trial: the mechanism, its cases, and the score. A score that starts with "-" should be low.
 TRIALS = [
     ("unmeasured-features", "^zero_padded", "accuracy"),
@@ -41,19 +42,18 @@ TRIALS = [
     ("link-levels", ONE_ACROSS, "accuracy"),
     ("link-starts", ONE_ACROSS, "accuracy"),
     ("slope-prior", ONE_ACROSS, "accuracy"),
-    ("borrowed-cells", ONE_ACROSS, "accuracy"),
+    ("borrowed-cells", r"^30 cells across|^hard case \| \w+_by_protein", "accuracy"),
     ("soundness", ONE_ACROSS, "-wrong and sure"),
-    ("learnt-links", FEW, "accuracy"),
-    ("fused-gromov-term", FEW, "accuracy"),
-    ("fused-gromov-term", ACROSS, "accuracy"),
-    ("even-links", ACROSS, "accuracy"),
-    ("root-length", ACROSS, "accuracy"),
-    ("cell-rounds", ACROSS, "accuracy"),
+    ("learnt-links", VARIED, "accuracy"),
+    ("fused-gromov-term", VARIED, "accuracy"),
+    ("even-links", VARIED, "accuracy"),
+    ("root-length", VARIED, "accuracy"),
+    ("cell-rounds", VARIED, "accuracy"),
     ("noise-axes", ACROSS, "-ECE"),
     ("link-doubt", ACROSS, "-ECE"),
     ("overlapping-labels", ACROSS, "-ECE"),
     ("part-signs", "^a type missing from the reference across", "-new: confidence"),
-    ("fused-marginal", ACROSS, "accuracy"),
+    ("fused-marginal", VARIED, "accuracy"),
     ("recursion", ALONE, "accuracy"),
     ("gromov-starts", ALONE, "accuracy"),
 ]
