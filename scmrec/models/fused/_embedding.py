@@ -63,7 +63,8 @@ def embed_cells(
         shown_y[rows] = own @ shown.axes
         return np.asarray(own @ own_axes + scales[1](y.all_shared[rows]) @ link_axes)
 
-    blocks = parallel_map(embed_query, row_blocks(len(x.all_own), 4 * len(centres)))
+    # Shorter blocks would spend their time in the loop over the components.
+    blocks = parallel_map(embed_query, row_blocks(len(x.all_own), max(len(centres), _AXES)))
     origins, chosen, shares, places = map(np.concatenate, zip(*blocks, strict=True))
     prices = np.pad(_GROUP_PRICE * (1 - np.eye(belongs.shape[1], dtype=np.float32)), (0, 1))
     return JointEmbedding(
