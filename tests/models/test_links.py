@@ -166,6 +166,21 @@ def test_methylation_falls_as_expression_rises(is_query):
     assert methylation.uns["mrec_prepared"]["link_sign"] == -1
 
 
+def test_a_constant_feature_is_no_link():
+    query, reference = protein(depth=100), rna()
+    scmrec.pp.mrec_prepare(query, reference, modality=("protein", "rna"))
+    own, shared, features = (
+        tuple(side.obsm[key] for side in (query, reference))
+        for key in ("mrec_prepared", "mrec_linked", "mrec_prepared_counts")
+    )
+    padded = tuple(sparse.hstack([each, np.full((480, 9), 7.3)], "csr") for each in features)
+    first, second = (
+        scmrec.match(*own, mode="fused", shared=shared, counts=each, quiet=True)
+        for each in (features, padded)
+    )
+    assert abs(first.coupling - second.coupling).sum() < 1e-4
+
+
 def test_two_even_rna_sides_stay_rna():
     query = rna(spread=0.5)
     scmrec.pp.mrec_prepare(query, rna(60, spread=0.5))

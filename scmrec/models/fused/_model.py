@@ -23,7 +23,7 @@ from scmrec.models.fused._sides import SampledSide, sample_side
 #: Embeds the sides by their geometry, with these comparable coordinates in its cost.
 ByGeometry: TypeAlias = Callable[[Floats, Floats], JointEmbedding]
 
-#: The weight of the Gromov term. It helps where links are few, and is level from 0.1 to 0.5 elsewhere.
+#: The weight of the Gromov term. Accuracy on RNA against ATAC and protein is level from 0.1 to 0.5.
 ALPHA = 0.3
 _STABLE = 0.6
 _WEAK = (

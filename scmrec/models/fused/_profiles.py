@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scmrec._linalg import standardised
-from scmrec._types import Floats
+from scmrec._types import Bools, Floats
 from scmrec.models._clusters import Clusters
 from scmrec.models.fused._pairing import Pairing
 from scmrec.models.fused._sides import SampledSide
@@ -21,6 +21,7 @@ _VARIANCE_FLOOR = 0.3
 _SLOPE = 0.27
 # With no more features than this, none can be spared to cancel depth or a gene's usual level.
 _FEW = 10
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,20 @@ def part_profiles(pairing: Pairing) -> Profiles:
             np.vstack([_means(x, trial, 1e-3) for trial in pairing.query_parts]),
             _means(y, parts, _BORROWED),
         )
-        kept = np.all(
-            [
-                _is_amount(side.features) & np.ptp(own, axis=0).astype(bool)
-                for side, own in zip((x, y), means, strict=True)
-            ],
-            axis=0,
-        )
-        if 2 * np.count_nonzero(kept) > len(kept) - 1:
+        kept = _is_amount(x.features) & _is_amount(y.features) & _varies(means[0]) & _varies(means[1])
+        if 2 * np.count_nonzero(kept) >= len(kept):
             return _fold_changes(means[0][:, kept], means[1][:, kept], masses, parts.masses)
     xs, ys = (standardised(side.shared, side.sample.masses) for side in (x, y))
     query = np.vstack([trial.means(xs) for trial in pairing.query_parts])
     return Profiles(query, parts.means(ys), masses, parts.masses, 1.0, None)
 
 
-def _is_amount(features: csr_array) -> Floats:
+def _varies(means: Floats) -> Bools:
+    """The features that differ between the parts by more than rounding."""
+    return np.asarray(np.ptp(means, axis=0) > _ROUNDING * np.abs(means).max(axis=0))
+
+
+def _is_amount(features: csr_array) -> Bools:
     """The features whose values have one sign, which is that of their link, and so have a logarithm."""
     signs = [
         np.bincount(features.indices, test(features.data, 0), features.shape[1])
