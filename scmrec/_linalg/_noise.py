@@ -10,19 +10,22 @@ _LEAST_NOISE = 1e-4
 
 def whitening(noise: Floats, ridge: float) -> Floats:
     """The map that gives a covariance, plus `ridge` times its mean variance, unit variance."""
-    from scipy.linalg.lapack import dtrtri
-
     added = ridge * noise.diagonal().mean()
     if added < _LEAST_NOISE:
         added = max(added, _LEAST_NOISE - np.linalg.eigvalsh(noise)[0])
-    # The inverse of the Cholesky factor takes a tenth of the time of an eigenbasis.
-    return np.asarray(dtrtri(np.linalg.cholesky(noise + added * np.eye(len(noise))), lower=True)[0].T)
+    return _inverse_factor(noise, float(added))
 
 
 def triangular_whitening(noise: Floats, ridge: float) -> Floats:
-    """`whitening` up to a rotation, in a third of its time: the inverse of the Cholesky factor."""
-    floor = max(ridge * float(noise.diagonal().mean()), _LEAST_NOISE)
-    return np.linalg.inv(np.linalg.cholesky(noise + floor * np.eye(len(noise)))).T
+    """`whitening` that adds the least variance whatever the covariance has, and so needs no eigenvalue."""
+    return _inverse_factor(noise, max(ridge * float(noise.diagonal().mean()), _LEAST_NOISE))
+
+
+def _inverse_factor(noise: Floats, added: float) -> Floats:
+    """The upper inverse Cholesky factor of `noise + added * I`, in a tenth of an eigenbasis's time."""
+    from scipy.linalg.lapack import dtrtri
+
+    return np.asarray(dtrtri(np.linalg.cholesky(noise + added * np.eye(len(noise))), lower=True)[0].T)
 
 
 def wiener_gains(variances: Floats, noise: float, least: float = 0.0) -> Floats:

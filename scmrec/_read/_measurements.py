@@ -10,7 +10,7 @@ from scmrec._checks import per_side, require_choice, require_key
 from scmrec._types import PerSide
 from scmrec.features import MODALITIES, Input
 
-Modality: TypeAlias = Literal["auto", "rna", "atac", "protein", "other"]
+Modality: TypeAlias = Literal["auto", "rna", "atac", "activity", "protein", "other"]
 Columns: TypeAlias = str | list[str] | None
 
 

@@ -45,9 +45,9 @@ def text_width(names: Sequence[str]) -> float:
     return _CHARACTER * max(map(len, names), default=0)
 
 
-def rows_height(n_rows: int) -> float:
-    """The inches that a figure with so many named rows takes."""
-    return min(1.4 + _ROW * n_rows, _TALLEST)
+def rows_height(n_rows: int, n_entries: int = 0) -> float:
+    """The inches that a figure takes with so many named rows, beside a legend of so many entries."""
+    return max(min(1.4 + _ROW * n_rows, _TALLEST), 0.8 + 0.18 * min(n_entries, _LEGEND_ROWS))
 
 
 def name_rows(ax: "Axes", names: Sequence[str]) -> None:

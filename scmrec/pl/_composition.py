@@ -66,7 +66,7 @@ def mrec_composition(
         for sample, own, left in zip(table.index, counts, shares[:, -1], strict=True)
     ]
     if ax is None:
-        height = max(rows_height(len(names)), 0.8 + 0.18 * min(len(texts), 20))
+        height = rows_height(len(names), len(texts))
         (ax,) = new_axes(5 + text_width(names) + legend_width(texts), height)
     rows, columns = np.nonzero(counts)
     xs = shares.cumsum(axis=1)[rows, columns, None] - shares[rows, columns, None] * [1, 0, 0, 1]

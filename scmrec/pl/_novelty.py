@@ -81,7 +81,7 @@ def mrec_novelty(
     entries = [] if title is None else legend_entries(samples.categories, np.bincount(samples.codes), colors)
     if ax is None:
         width = 5 + text_width(names) + legend_width([name for name, _ in entries])
-        (ax,) = new_axes(width, max(rows_height(len(names)), 0.8 + 0.18 * min(len(entries), 20)))
+        (ax,) = new_axes(width, rows_height(len(names), len(entries)))
 
     generator = as_generator(rng)
     odds = max(max_cells, len(sizes)) / len(sizes) / sizes[groups.codes]

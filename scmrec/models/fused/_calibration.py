@@ -154,7 +154,7 @@ def _compositions(calibration: Calibration) -> Floats:
     favoured = [int(np.argmax(masses))]
     while len(favoured) < _STARTS:
         favoured.append(int(np.argmax(squared[favoured].min(axis=0) * np.sqrt(masses))))
-    return np.vstack([masses, softmax(np.log(masses) - _FAVOUR * squared[favoured[:_STARTS]])])
+    return np.vstack([masses, softmax(np.log(masses) - _FAVOUR * squared[favoured])])
 
 
 def _first_plan(calibration: Calibration, matched: Floats) -> Floats:
